@@ -1,0 +1,56 @@
+# The settings that all of the project's libraries and programs share.
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+
+function(annex_set_warnings target)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
+  if(ANNEX_WERROR)
+    target_compile_options(${target} PRIVATE
+      "$<$<COMPILE_LANGUAGE:CXX>:-Werror>"
+      "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Xcompiler=-Werror>")
+  endif()
+endfunction()
+
+# annex_add_module(<name> SOURCES ... CUDA_SOURCES ...) makes libannex_<name> and annex::<name>.
+function(annex_add_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CUDA_SOURCES")
+  set(target annex_${name})
+  add_library(${target} SHARED ${arg_SOURCES})
+  add_library(annex::${name} ALIAS ${target})
+  target_compile_features(${target} PUBLIC cxx_std_17)
+  target_include_directories(${target}
+    PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+    PRIVATE src "${PROJECT_SOURCE_DIR}/modules/core/internal")
+  set_target_properties(${target} PROPERTIES
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}
+    CXX_VISIBILITY_PRESET hidden
+    CUDA_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON)
+  # Without errno and traps to preserve, the CPU back end's loops vectorise. No value changes.
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+  annex_set_warnings(${target})
+  if(ANNEX_WITH_CUDA)
+    target_sources(${target} PRIVATE ${arg_CUDA_SOURCES})
+    target_compile_definitions(${target} PRIVATE ANNEX_WITH_CUDA)
+    target_link_libraries(${target} PRIVATE CUDA::cudart)
+  endif()
+endfunction()
+
+# annex_add_program(<target> SOURCES ... LIBRARIES ...)
+function(annex_add_program target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${target} ${arg_SOURCES})
+  target_link_libraries(${target} PRIVATE ${arg_LIBRARIES})
+  annex_set_warnings(${target})
+endfunction()

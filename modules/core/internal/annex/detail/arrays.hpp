@@ -1,0 +1,68 @@
+// Moves OpenCV's array arguments to and from a Stream's back end. `name` parameters open error
+// messages, as in "SIFT: mask".
+#pragma once
+
+#include <string>
+
+#include <annex/core.hpp>
+#include <annex/detail/context.hpp>
+#include <annex/detail/view.hpp>
+
+namespace annex::detail {
+
+// The private side of Stream and GpuMat.
+struct ANNEX_API Access {
+  static Context& context(const Stream& stream);
+  static Stream streamOver(Context& context);
+  static Buffer* buffer(const GpuMat& mat) { return mat.buffer_.get(); }
+  // The GpuMat that `array` was made from, or null.
+  static GpuMat* owner(cv::InputArray array);
+};
+
+inline Context& contextOf(const Stream& stream) { return Access::context(stream); }
+
+inline bool onDevice(cv::InputArray array) { return array.kind() == cv::_InputArray::CUDA_GPU_MAT; }
+
+// Shares a device array of either kind.
+ANNEX_API GpuMat shareDeviceArray(cv::InputArray array);
+
+// `array` as the stream's back end can read it: shared if it is there already, else uploaded.
+ANNEX_API GpuMat acquireInput(cv::InputArray array, Stream& stream, const char* name);
+
+// The same for a CV_8UC1 mask of the given size, which may be empty.
+ANNEX_API GpuMat acquireMask(cv::InputArray mask, cv::Size size, Stream& stream, const char* name);
+
+// Where the back end writes a result. For a host array, finish() then moves it there and blocks.
+class ANNEX_API Output {
+ public:
+  Output(cv::OutputArray array, cv::Size size, int type, Stream& stream, const char* name);
+  GpuMat& mat() { return mat_; }
+  void finish();
+
+ private:
+  cv::OutputArray array_;
+  Stream& stream_;
+  GpuMat mat_;
+};
+
+// Copies `src` into a host matrix of the same size and channels, converting the depth.
+ANNEX_API void downloadInto(const GpuMat& src, cv::Mat& dst, Stream& stream);
+
+ANNEX_API void releaseOutput(cv::OutputArray array);
+
+inline std::string sizeText(cv::Size size) {
+  return std::to_string(size.width) + "x" + std::to_string(size.height);
+}
+
+// `cols` counts the matrix's elements, whatever T is.
+template <typename T>
+View<T> viewOf(const GpuMat& mat) {
+  return {reinterpret_cast<T*>(mat.data), mat.step, mat.rows, mat.cols};
+}
+
+template <typename Mat>
+Block blockOf(const Mat& mat) {
+  return {mat.data, mat.step, mat.rows, mat.cols, mat.elemSize()};
+}
+
+}  // namespace annex::detail

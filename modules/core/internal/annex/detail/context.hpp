@@ -1,0 +1,77 @@
+// What a Stream is inside: a queue and a memory pool, implemented once per back end.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include <annex/detail/view.hpp>
+#include <annex/export.hpp>
+
+namespace annex::detail {
+
+// A 2-D array of any element type.
+struct Block {
+  uint8_t* data = nullptr;
+  size_t step = 0;
+  int rows = 0;
+  int cols = 0;
+  size_t elemSize = 0;
+
+  size_t rowBytes() const { return elemSize * cols; }
+  Block region(int y, int x, int height, int width) const {
+    return {data + step * y + elemSize * x, step, height, width, elemSize};
+  }
+};
+
+// The bytes of one element of up to four doubles.
+struct Element {
+  uint8_t bytes[32];
+};
+
+struct PoolBytes {
+  size_t used = 0;
+  size_t peak = 0;
+  size_t reserved = 0;
+};
+
+// Receives a host copy of the part of an array whose top left element is (y, x). It may be called
+// from several threads at once.
+using PartReader = std::function<void(const Block& part, int y, int x)>;
+
+class ANNEX_API Context : public std::enable_shared_from_this<Context> {
+ public:
+  Context() = default;
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  virtual ~Context();
+
+  // The CUDA device, or -1 for the CPU.
+  virtual int device() const = 0;
+  bool isCuda() const { return device() >= 0; }
+  virtual void* cudaHandle() const = 0;
+
+  virtual void* allocate(size_t bytes) = 0;
+  virtual void deallocate(void* memory, size_t bytes) noexcept = 0;
+  virtual PoolBytes poolBytes() const = 0;
+
+  // Returns once `host` has been read.
+  virtual void upload(const Block& host, const Block& dst) = 0;
+  // Returns once `reader` has seen all of `src`.
+  virtual void download(const Block& src, const PartReader& reader) = 0;
+  virtual void copy(const Block& src, const Block& dst, View<const uint8_t> mask) = 0;
+  virtual void fill(const Element& value, const Block& dst, View<const uint8_t> mask) = 0;
+
+  virtual void synchronize() = 0;
+  virtual bool isIdle() const = 0;
+  // Later work on this queue starts after all that `other` holds now.
+  virtual void waitFor(Context& other) = 0;
+  // The last Stream is gone: only arrays that outlive it will still use this object.
+  virtual void retire() noexcept = 0;
+};
+
+// Copies between two host blocks of one shape.
+ANNEX_API void copyOnHost(const Block& src, const Block& dst);
+
+}  // namespace annex::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include <cuda_runtime.h>
+
+#include <annex/detail/cuda/runtime.hpp>
+
+namespace annex::detail {
+
+struct LaunchShape {
+  dim3 blocks;
+  dim3 threads;
+  size_t sharedBytes = 0;
+};
+
+// The first call of every kernel that launch() starts. On Hopper and later the blocks are placed
+// while the previous kernel drains, which hides the launch latency; here they wait for its results.
+__device__ __forceinline__ void awaitPreviousKernel() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// Lets the next kernel's blocks be placed at once instead of as this kernel ends.
+__device__ __forceinline__ void admitNextKernel() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+template <typename... Parameters, typename... Arguments>
+void launch(void (*kernel)(Parameters...), const LaunchShape& shape, cudaStream_t stream,
+            Arguments&&... arguments) {
+  cudaFuncAttributes compiled{};
+  checkCuda(cudaFuncGetAttributes(&compiled, kernel), "loading a kernel");
+  if (shape.sharedBytes > static_cast<size_t>(compiled.maxDynamicSharedSizeBytes)) {
+    checkCuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                   static_cast<int>(shape.sharedBytes)),
+              "reserving shared memory");
+  }
+  cudaLaunchAttribute early{};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  // Code built from older PTX has no wait in it, and graphs hold such launches since CUDA 12.3.
+  const unsigned attributes = compiled.ptxVersion >= 90 && CUDART_VERSION >= 12030 ? 1 : 0;
+  const cudaLaunchConfig_t config{shape.blocks, shape.threads, shape.sharedBytes,
+                                  stream,       &early,        attributes};
+  checkCuda(cudaLaunchKernelEx(&config, kernel, std::forward<Arguments>(arguments)...),
+            "launching a kernel");
+}
+
+}  // namespace annex::detail

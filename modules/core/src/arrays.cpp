@@ -1,0 +1,106 @@
+#include <annex/detail/arrays.hpp>
+
+#include <annex/detail/buffer.hpp>
+#include <annex/detail/error.hpp>
+
+namespace annex::detail {
+namespace {
+
+std::string placeText(const Context& context) {
+  return context.isCuda() ? concat("CUDA device ", context.device()) : "the CPU back end";
+}
+
+void requireSamePlace(const Buffer& buffer, const Context& context, const char* name) {
+  if (buffer.owner().device() == context.device()) return;
+  reject(name, " is in the memory of ", placeText(buffer.owner()), " but the stream is on ",
+         placeText(context), "; download it, or pass a stream of that back end");
+}
+
+GpuMat shareHostArray(const cv::Mat& host) {
+  return {host.rows, host.cols, host.type(), host.data, host.step};
+}
+
+}  // namespace
+
+GpuMat* Access::owner(cv::InputArray array) {
+  if (!onDevice(array)) return nullptr;
+  const auto* header = static_cast<const cv::cuda::GpuMat*>(array.getObj());
+  const auto* tag = dynamic_cast<const GpuMat::OwnerTag*>(header->allocator);
+  return tag != nullptr && &tag->owner->header_ == header ? tag->owner : nullptr;
+}
+
+GpuMat shareDeviceArray(cv::InputArray array) {
+  if (const GpuMat* owner = Access::owner(array)) return *owner;
+  const auto& header = *static_cast<const cv::cuda::GpuMat*>(array.getObj());
+  if (header.empty()) return {};
+  return {header.rows, header.cols, header.type(), header.data, header.step};
+}
+
+GpuMat acquireInput(cv::InputArray array, Stream& stream, const char* name) {
+  if (array.empty()) return {};
+  Context& context = contextOf(stream);
+  if (onDevice(array)) {
+    GpuMat shared = shareDeviceArray(array);
+    if (Buffer* buffer = Access::buffer(shared)) {
+      requireSamePlace(*buffer, context, name);
+      buffer->beginRead(context);
+    }
+    return shared;
+  }
+  require(array.dims() <= 2, name, " has ", array.dims(), " dimensions but may have 2 at most");
+  // Other kinds, such as UMat, are mapped only for as long as the Mat from getMat() lives.
+  if (!context.isCuda() && array.isMat()) return shareHostArray(array.getMat());
+  return GpuMat(array, stream);
+}
+
+GpuMat acquireMask(cv::InputArray mask, cv::Size size, Stream& stream, const char* name) {
+  if (mask.empty()) return {};
+  if (mask.type() != CV_8UC1) {
+    reject(name, " is ", cv::typeToString(mask.type()), " but must be CV_8UC1");
+  }
+  if (mask.size() != size) {
+    reject(name, " is ", sizeText(mask.size()), " but must be ", sizeText(size));
+  }
+  return acquireInput(mask, stream, name);
+}
+
+Output::Output(cv::OutputArray array, cv::Size size, int type, Stream& stream, const char* name)
+    : array_(array), stream_(stream) {
+  if (GpuMat* owner = Access::owner(array)) {
+    owner->create(size, type, stream);
+    mat_ = *owner;
+    if (Buffer* buffer = Access::buffer(mat_)) buffer->beginWrite(contextOf(stream));
+  } else if (onDevice(array)) {
+    mat_ = shareDeviceArray(array);
+    if (mat_.size() != size || mat_.type() != type) {
+      reject(name, " is a cv::cuda::GpuMat of ", sizeText(mat_.size()), " ",
+             cv::typeToString(mat_.type()), " but must be ", sizeText(size), " ",
+             cv::typeToString(type), "; only an annex::GpuMat can be resized");
+    }
+  } else {
+    mat_.create(size, type, stream);
+  }
+}
+
+void Output::finish() {
+  if (!onDevice(array_)) mat_.download(array_, stream_);
+}
+
+void downloadInto(const GpuMat& src, cv::Mat& dst, Stream& stream) {
+  const GpuMat source = acquireInput(src, stream, "GpuMat: the source");
+  if (source.empty()) return;
+  contextOf(stream).download(blockOf(source), [&](const Block& part, int y, int x) {
+    cv::Mat(part.rows, part.cols, source.type(), part.data, part.step)
+        .convertTo(dst(cv::Rect(x, y, part.cols, part.rows)), dst.type());
+  });
+}
+
+void releaseOutput(cv::OutputArray array) {
+  if (GpuMat* owner = Access::owner(array)) {
+    owner->release();
+  } else if (array.needed() && !onDevice(array)) {
+    array.release();
+  }
+}
+
+}  // namespace annex::detail

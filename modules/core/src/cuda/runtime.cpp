@@ -1,0 +1,60 @@
+#include <annex/detail/cuda/runtime.hpp>
+
+#include <annex/detail/error.hpp>
+
+namespace annex::detail {
+
+void checkCuda(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  static_cast<void>(cudaGetLastError());
+  const char* advice = status == cudaErrorNoKernelImageForDevice
+                           ? "; rebuild with this GPU in CMAKE_CUDA_ARCHITECTURES"
+                           : "";
+  raise(status == cudaErrorMemoryAllocation ? Failure::OutOfMemory : Failure::Gpu,
+        concat("CUDA failed while ", action, ": ", cudaGetErrorString(status), advice));
+}
+
+int deviceAttribute(cudaDeviceAttr attribute) {
+  int device = 0;
+  int value = 0;
+  checkCuda(cudaGetDevice(&device), "reading the current device");
+  checkCuda(cudaDeviceGetAttribute(&value, attribute, device), "reading a device attribute");
+  return value;
+}
+
+DeviceScope::DeviceScope(int device) {
+  int current = 0;
+  checkCuda(cudaGetDevice(&current), "reading the current device");
+  if (current == device) return;
+  checkCuda(cudaSetDevice(device), "choosing a device");
+  previous_ = current;
+}
+
+DeviceScope::~DeviceScope() {
+  if (previous_ >= 0) static_cast<void>(cudaSetDevice(previous_));
+}
+
+UniqueStream makeCudaStream(Priority priority) {
+  int lowest = 0;
+  int highest = 0;
+  checkCuda(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "creating a stream");
+  cudaStream_t stream = nullptr;
+  checkCuda(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
+                                         priority == Priority::High ? highest : lowest),
+            "creating a stream");
+  return UniqueStream(stream);
+}
+
+UniqueEvent makeCudaEvent() {
+  cudaEvent_t event = nullptr;
+  checkCuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
+  return UniqueEvent(event);
+}
+
+void orderAfter(cudaStream_t waiter, cudaStream_t source) {
+  const UniqueEvent event = makeCudaEvent();
+  checkCuda(cudaEventRecord(event.get(), source), "ordering two streams");
+  checkCuda(cudaStreamWaitEvent(waiter, event.get(), 0), "ordering two streams");
+}
+
+}  // namespace annex::detail

@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+
+# annex_add_tests(<module> <source>...) makes test_<module>.
+function(annex_add_tests module)
+  list(TRANSFORM ARGN PREPEND "${module}/")
+  annex_add_program(test_${module} SOURCES ${ARGN}
+    LIBRARIES annex::${module} annex_fixtures GTest::gtest_main Threads::Threads)
+  if(ANNEX_WITH_CUDA)
+    target_compile_definitions(test_${module} PRIVATE ANNEX_WITH_CUDA)
+    target_link_libraries(test_${module} PRIVATE CUDA::cudart)
+  endif()
+  add_test(NAME ${module} COMMAND test_${module})
+endfunction()
+
+annex_add_tests(core backend_test.cpp gpu_mat_test.cpp stream_test.cpp)
+
+if(ANNEX_BUILD_features2d_gpu)
+  annex_add_tests(features2d_gpu
+    matcher_api_test.cpp
+    matcher_search_test.cpp
+    sift_agreement_test.cpp
+    sift_api_test.cpp
+    sift_hard_input_test.cpp
+    sift_modes_test.cpp
+    sift_pipeline_test.cpp)
+  target_link_libraries(test_features2d_gpu PRIVATE ${ANNEX_OPENCV_GEOMETRY})
+  if(ANNEX_BUILD_SAMPLES)
+    add_test(NAME samples COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/samples/samples_test.sh"
+      "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${PROJECT_SOURCE_DIR}/data")
+  endif()
+endif()

@@ -1,0 +1,81 @@
+#include <thread>
+
+#ifdef ANNEX_WITH_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
+#include "support/backend_test.hpp"
+
+namespace annex::test {
+namespace {
+
+ANNEX_SUITE(Streams);
+ANNEX_GPU_SUITE(CudaStreams);
+
+bool isAll(const GpuMat& mat, int value, Stream& stream = Stream::Null()) {
+  cv::Mat host;
+  mat.download(host, stream);
+  return !host.empty() && cv::countNonZero(host != value) == 0;
+}
+
+TEST_P(Streams, OrderTheUsersOfAnArray) {
+  Stream writer;
+  Stream reader;
+  GpuMat mat(1000, 1000, CV_32S, writer);
+  GpuMat copy;
+  for (int round = 0; round < 3; ++round) {
+    for (int value = 0; value <= 5; ++value) mat.setTo(round + value, writer);
+    mat.copyTo(copy, reader);
+    mat.setTo(-1, writer);
+    ASSERT_TRUE(isAll(copy, round + 5));
+  }
+  writer.waitForCompletion();
+  EXPECT_TRUE(writer.queryIfComplete());
+}
+
+TEST_P(Streams, LeaveArraysUsableWhenTheirThreadEnds) {
+  GpuMat mat;
+  std::thread([&] { mat = GpuMat(50, 50, CV_8U).setTo(4); }).join();
+  EXPECT_TRUE(isAll(mat, 4));
+}
+
+TEST_P(Streams, ReuseTheirMemory) {
+  Stream stream;
+  const auto work = [&] {
+    GpuMat(500, 700, CV_32F, stream).setTo(1, stream).clone(stream);
+    stream.waitForCompletion();
+    return stream.memoryUsage();
+  };
+  const MemoryUsage warm = work();
+  EXPECT_GE(warm.peak, sizeof(float) * 2 * 500 * 700);
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(work().reserved, warm.reserved);
+}
+
+TEST_P(CudaStreams, KeepTheBackEndsApart) {
+  Stream cpu(Backend::CPU);
+  GpuMat onCpu(3, 3, CV_8U, cpu);
+  onCpu.setTo(2);
+  EXPECT_TRUE(isAll(onCpu, 2));
+  EXPECT_TRUE(failsWith("the CPU back end but the stream is on CUDA",
+                        [&] { GpuMat(3, 3, CV_8U).setTo(1, onCpu); }));
+}
+
+#ifdef ANNEX_WITH_CUDA
+TEST_P(CudaStreams, WrapAForeignStream) {
+  cudaStream_t foreign = nullptr;
+  ASSERT_EQ(cudaStreamCreate(&foreign), cudaSuccess);
+  GpuMat mat;
+  {
+    Stream stream = Stream::wrap(foreign);
+    EXPECT_EQ(stream.cudaPtr(), foreign);
+    mat.create(1, 1000, CV_8U, stream);
+    ASSERT_EQ(cudaMemsetAsync(mat.data, 6, mat.cols, foreign), cudaSuccess);
+    EXPECT_TRUE(isAll(mat, 6, stream));
+  }
+  ASSERT_EQ(cudaStreamDestroy(foreign), cudaSuccess);
+  EXPECT_TRUE(isAll(mat, 6));
+}
+#endif
+
+}  // namespace
+}  // namespace annex::test

@@ -1,0 +1,53 @@
+// Runs a test once on each back end.
+#pragma once
+
+#include <cstdlib>
+#include <string>
+
+#include <gtest/gtest.h>
+
+#include <annex/core.hpp>
+
+namespace annex {
+
+inline void PrintTo(Backend backend, std::ostream* out) {
+  *out << (backend == Backend::CUDA ? "cuda" : "cpu");
+}
+
+namespace test {
+
+class BackendTest : public testing::TestWithParam<Backend> {
+ protected:
+  void SetUp() override {
+    if (onGpu() && getCudaEnabledDeviceCount() == 0) {
+      const char* required = std::getenv("ANNEX_REQUIRE_GPU");
+      if (required != nullptr && std::string(required) == "1") FAIL() << getCudaUnavailableReason();
+      GTEST_SKIP() << getCudaUnavailableReason();
+    }
+    setDefaultBackend(GetParam());
+  }
+
+  static bool onGpu() { return GetParam() == Backend::CUDA; }
+};
+
+// Whether `call` throws a cv::Exception whose message has `words` in it.
+template <typename Call>
+testing::AssertionResult failsWith(const std::string& words, Call call) {
+  try {
+    call();
+  } catch (const cv::Exception& error) {
+    if (error.err.find(words) != std::string::npos) return testing::AssertionSuccess();
+    return testing::AssertionFailure() << "the message is: " << error.err;
+  }
+  return testing::AssertionFailure() << "nothing was thrown";
+}
+
+}  // namespace test
+}  // namespace annex
+
+#define ANNEX_SUITE_ON(suite, ...)                  \
+  class suite : public annex::test::BackendTest {}; \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(__VA_ARGS__), testing::PrintToStringParamName())
+
+#define ANNEX_SUITE(suite) ANNEX_SUITE_ON(suite, annex::Backend::CPU, annex::Backend::CUDA)
+#define ANNEX_GPU_SUITE(suite) ANNEX_SUITE_ON(suite, annex::Backend::CUDA)
