@@ -1,0 +1,189 @@
+/// @file
+/// Drop-in replacements for cv::SIFT and cv::BFMatcher, and a pipeline for many images.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <opencv2/features2d.hpp>
+
+#include <annex/core.hpp>
+
+namespace annex {
+
+/// Features in the back end's memory, as SIFT::detectAndComputeAsync() leaves them.
+struct ANNEX_API GpuFeatures {
+  /// capacity x 7, CV_32F. A row has the bytes of a cv::KeyPoint, so the last two are integers.
+  GpuMat keypoints;
+  /// capacity x 128.
+  GpuMat descriptors;
+  /// 1 x 3, CV_32S: the rows in use; the keypoints found, which is more if only the strongest were
+  /// kept; and a value that is 0 unless the image was too dense for the asynchronous form.
+  GpuMat count;
+
+  /// Waits for the features and copies out the rows in use. Returns how many keypoints were left
+  /// out for lack of capacity. Throws if the image was too dense.
+  int download(std::vector<cv::KeyPoint>& points, cv::OutputArray rows = cv::noArray(),
+               Stream& stream = Stream::Null()) const;
+};
+
+/// SIFT with the features of cv::SIFT. Results repeat bit for bit, sorted by x, then y.
+///
+/// | Limit | |
+/// | --- | --- |
+/// | Image | 8-bit; 1, 3 (BGR) or 4 channels; 65,536 px a side and 2^28 px in all |
+/// | nOctaveLayers | 1 to 64 |
+/// | sigma | filters of up to 257 taps: about 16 with three layers, 4.6 with one |
+///
+/// An object keeps its work space, about 140 bytes per pixel, from call to call. Calls on one
+/// object take turns; give each thread its own to run them together.
+class ANNEX_API SIFT : public cv::SIFT {
+ public:
+  static cv::Ptr<SIFT> create(int nfeatures = 0, int nOctaveLayers = 3,
+                              double contrastThreshold = 0.04, double edgeThreshold = 10,
+                              double sigma = 1.6, bool enable_precise_upscale = false);
+  /// `descriptorType` is CV_32F or CV_8U.
+  static cv::Ptr<SIFT> create(int nfeatures, int nOctaveLayers, double contrastThreshold,
+                              double edgeThreshold, double sigma, int descriptorType,
+                              bool enable_precise_upscale = false);
+  /// The real-time preset of setImageScale() and setFilterScale(). Its features are not OpenCV's.
+  static cv::Ptr<SIFT> createFast(int nfeatures = 0, int descriptorType = CV_32F);
+
+  using cv::SIFT::detectAndCompute;
+  /// cv::Feature2D::detectAndCompute() on a given stream. Any array may be a GpuMat.
+  virtual void detectAndCompute(cv::InputArray image, cv::InputArray mask,
+                                std::vector<cv::KeyPoint>& keypoints, cv::OutputArray descriptors,
+                                bool useProvidedKeypoints, Stream& stream) = 0;
+
+  /// Enqueues the work and leaves the result on the device. If there are more than `capacity`
+  /// keypoints, the strongest are kept and GpuFeatures::count says so.
+  virtual void detectAndComputeAsync(cv::InputArray image, cv::InputArray mask,
+                                     GpuFeatures& features, int capacity,
+                                     Stream& stream = Stream::Null()) = 0;
+
+  // NOLINTBEGIN(modernize-use-override): cv::SIFT has these ten only in later versions.
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Winconsistent-missing-override"
+#endif
+  virtual void setNFeatures(int maxFeatures) = 0;
+  virtual int getNFeatures() const = 0;
+  virtual void setNOctaveLayers(int nOctaveLayers) = 0;
+  virtual int getNOctaveLayers() const = 0;
+  virtual void setContrastThreshold(double contrastThreshold) = 0;
+  virtual double getContrastThreshold() const = 0;
+  virtual void setEdgeThreshold(double edgeThreshold) = 0;
+  virtual double getEdgeThreshold() const = 0;
+  virtual void setSigma(double sigma) = 0;
+  virtual double getSigma() const = 0;
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
+  // NOLINTEND(modernize-use-override)
+
+  /// The size of the first octave relative to the image, from 0.5 to OpenCV's 2.
+  virtual void setImageScale(double scale) = 0;
+  virtual double getImageScale() const = 0;
+  /// A factor on sigma, and so on the width of every filter and window, from 0.25 to OpenCV's 1.
+  virtual void setFilterScale(double scale) = 0;
+  virtual double getFilterScale() const = 0;
+  /// RootSIFT: each value d becomes round(512 sqrt(d / sum of all 128)), at most 255.
+  virtual void setRootSift(bool enable) = 0;
+  virtual bool getRootSift() const = 0;
+  /// Detects one keypoint per extremum, with angle 0. Provided keypoints keep their angle.
+  virtual void setUpright(bool enable) = 0;
+  virtual bool getUpright() const = 0;
+};
+
+/// The result of SiftPipeline for one image.
+struct FrameFeatures {
+  size_t index = 0;
+  cv::Size imageSize;
+  std::vector<cv::KeyPoint> keypoints;
+  cv::Mat descriptors;
+  std::string error;  ///< why this image has no features; empty if all went well
+};
+
+/// Extracts features from many images: CPU threads load and convert while the GPU computes.
+/// At most two images per thread are in flight. An object runs one job at a time.
+class ANNEX_API SiftPipeline : public cv::Algorithm {
+ public:
+  /// Gets each result in order, on the calling thread, and may move from it. Returning false
+  /// cancels the run.
+  using Sink = std::function<bool(FrameFeatures& frame)>;
+
+  /// Takes the settings that `sift` has now, and the default back end. `threads` is from 1 to
+  /// 256, or 0 for one per core up to 16.
+  static cv::Ptr<SiftPipeline> create(const cv::Ptr<SIFT>& sift, int threads = 0);
+
+  /// A collection: `load` is called from several threads at once. If it throws, or the image is
+  /// empty or unsuitable, that result has an error and the run goes on.
+  virtual void runCollection(size_t count, const std::function<cv::Mat(size_t index)>& load,
+                             const Sink& sink) = 0;
+
+  /// A video: `read` fills an empty matrix, one call at a time, until it returns false. If it
+  /// throws, the earlier results are delivered and the exception passes on.
+  virtual void runSequence(const std::function<bool(cv::Mat& frame)>& read, const Sink& sink) = 0;
+};
+
+/// Brute-force matching with the results of cv::BFMatcher. Ties go to the lowest index.
+///
+/// | Norm | Descriptors |
+/// | --- | --- |
+/// | NORM_L2, NORM_L2SQR, NORM_L1 | CV_32F or CV_8U |
+/// | NORM_HAMMING, NORM_HAMMING2 | CV_8U |
+///
+/// Descriptors have up to 32,768 columns and 2^30 rows. Masks are CV_8UC1, query rows by train
+/// rows. Descriptors may be GpuMats everywhere; masks only in the functions declared here. What
+/// add() was given is read at the next match and must not change afterwards.
+class ANNEX_API BFMatcher : public cv::DescriptorMatcher {
+ public:
+  /// With `crossCheck`, a match is kept only if each side is the other's nearest allowed
+  /// descriptor. It needs k = 1, and radiusMatch() ignores it.
+  static cv::Ptr<BFMatcher> create(int normType = cv::NORM_L2, bool crossCheck = false);
+
+  /// Lowe's ratio test: the queries whose nearest distance is below `ratio` times the second
+  /// nearest. A query with fewer than two candidates has no match.
+  virtual void ratioMatch(cv::InputArray query, cv::InputArray train,
+                          std::vector<cv::DMatch>& matches, float ratio = 0.8F,
+                          cv::InputArray mask = cv::noArray(),
+                          Stream& stream = Stream::Null()) const = 0;
+
+  /// ratioMatch() for each pair (query set, train set) of `descriptors`, which is a
+  /// std::vector<cv::Mat>. Each set is uploaded once. imgIdx is the train set.
+  virtual void ratioMatchPairs(const std::vector<cv::Mat>& descriptors,
+                               const std::vector<cv::Vec2i>& pairs,
+                               std::vector<std::vector<cv::DMatch>>& matches, float ratio = 0.8F,
+                               Stream& stream = Stream::Null()) const = 0;
+  /// The same for sets that are on the device already.
+  virtual void ratioMatchPairs(const std::vector<GpuMat>& descriptors,
+                               const std::vector<cv::Vec2i>& pairs,
+                               std::vector<std::vector<cv::DMatch>>& matches, float ratio = 0.8F,
+                               Stream& stream = Stream::Null()) const = 0;
+
+  /// Writes a match table: a row per query and `k` columns of CV_32SC4, nearest first. An element
+  /// has the bytes of a cv::DMatch, with trainIdx -1 where there is no match.
+  virtual void knnMatchAsync(cv::InputArray query, cv::InputArray train, cv::OutputArray table,
+                             int k, cv::InputArray mask = cv::noArray(),
+                             Stream& stream = Stream::Null()) const = 0;
+
+  /// ratioMatch() into a match table of one column.
+  virtual void ratioMatchAsync(cv::InputArray query, cv::InputArray train, cv::OutputArray table,
+                               float ratio = 0.8F, cv::InputArray mask = cv::noArray(),
+                               Stream& stream = Stream::Null()) const = 0;
+  /// The same, reading the counts on the device. The table has a row per row of capacity.
+  virtual void ratioMatchAsync(const GpuFeatures& query, const GpuFeatures& train,
+                               cv::OutputArray table, float ratio = 0.8F,
+                               Stream& stream = Stream::Null()) const = 0;
+
+  /// Waits for a match table and lists its matches, row after row.
+  static void convert(cv::InputArray table, std::vector<cv::DMatch>& matches,
+                      Stream& stream = Stream::Null());
+  /// The same with one list per query.
+  static void convert(cv::InputArray table, std::vector<std::vector<cv::DMatch>>& matches,
+                      Stream& stream = Stream::Null());
+};
+
+}  // namespace annex

@@ -1,0 +1,104 @@
+// Gradients, and the fixed-point histograms that make their sums independent of scheduling.
+#pragma once
+
+#include <cuda_runtime.h>
+
+namespace annex::sift::cuda {
+
+constexpr float kLog2E = 1.44269504F;
+
+// The special-function unit's approximations, without the library's handling of denormals.
+__device__ __forceinline__ float quickInverse(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+__device__ __forceinline__ float quickSqrt(float x) {
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+__device__ __forceinline__ float quickExp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+// Adding this to a small float rounds it to an integer, which then stands in the low bits.
+constexpr float kRounder = 12582912.0F;
+constexpr unsigned kRounderBits = 0x4b400000U;
+
+// Hides how a value was computed, so that the compiler keeps it in a register through a loop
+// instead of deriving it again on every pass.
+__device__ __forceinline__ unsigned pinned(unsigned value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+__device__ __forceinline__ float pinned(float value) {
+  asm volatile("" : "+f"(value));
+  return value;
+}
+
+__device__ __forceinline__ void addToShared(unsigned address, unsigned amount) {
+  asm volatile("red.shared.add.u32 [%0], %1;" ::"r"(address), "r"(amount) : "memory");
+}
+
+struct Gradient {
+  __device__ float magnitude() const { return quickSqrt(x * x + y * y); }
+
+  // In degrees, by the polynomial of cv::fastAtan2: its error of 0.01 degrees decides bins.
+  __device__ float angle() const {
+    const float slope =
+        fminf(fabsf(x), fabsf(y)) * quickInverse(fmaxf(fabsf(x), fabsf(y)) + 2.2e-16F);
+    const float square = slope * slope;
+    float degrees =
+        (((-2.5397246F * square + 8.9140005F) * square - 18.667446F) * square + 57.283627F) * slope;
+    if (fabsf(x) < fabsf(y)) degrees = 90 - degrees;
+    if (x < 0) degrees = 180 - degrees;
+    return y < 0 ? 360 - degrees : degrees;
+  }
+
+  float x;
+  float y;
+};
+
+// The gradients of Count pixels of a row from origin[index] on.
+template <int Count>
+__device__ __forceinline__ void loadGradients(const float* origin, int index, int pitch,
+                                              Gradient (&gradients)[Count]) {
+  const float* at = origin + index;
+  // Without this the compiler forms each row's address from scratch, in 64 bits.
+  asm("" : "+l"(at));
+  const float* above = at - pitch;
+  const float* below = at + pitch;
+  __builtin_assume(__isGlobal(at));
+#pragma unroll
+  for (int i = 0; i < Count; ++i) gradients[i] = {at[i + 1] - at[i - 1], above[i] - below[i]};
+}
+
+// Below 2^-125 the bits of a float are its value in units of 2^-149. A product that lands there
+// is therefore rounded to fixed point by the multiplication itself, with no conversion.
+class FixedPoint {
+ public:
+  // `area` bounds the sum of the weights that one bin gives to its pixels.
+  __device__ explicit FixedPoint(float area) {
+    constexpr float kLog2Steepest = 8.5F;  // no gradient exceeds 255 sqrt 2
+    log2Scale_ = fminf(24, 32 - __log2f(area)) - kLog2Steepest;
+  }
+
+  // Add this to the base-2 exponent of a weight, and pass the weighted magnitude through shrunk().
+  // Two steps, because the exponential cannot give a denormal.
+  __device__ float exponent() const { return log2Scale_ - 64; }
+  __device__ static float shrunk(float value) { return value * 0x1p-85F; }
+  __device__ static unsigned units(float tiny) { return __float_as_uint(tiny); }
+
+  // The value of a bin that is kept in four copies.
+  __device__ float valueOf(const uint4& copies) const {
+    return static_cast<float>(copies.x + copies.y + copies.z + copies.w) * quickExp2(-log2Scale_);
+  }
+
+ private:
+  float log2Scale_;
+};
+
+}  // namespace annex::sift::cuda

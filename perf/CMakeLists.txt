@@ -1,0 +1,19 @@
+find_package(benchmark REQUIRED)
+
+add_library(annex_timing STATIC support/timing.cpp)
+target_include_directories(annex_timing PUBLIC .)
+target_link_libraries(annex_timing PUBLIC annex::core annex_fixtures benchmark::benchmark)
+annex_set_warnings(annex_timing)
+if(ANNEX_WITH_CUDA)
+  target_compile_definitions(annex_timing PRIVATE ANNEX_WITH_CUDA)
+  target_link_libraries(annex_timing PRIVATE CUDA::cudart)
+endif()
+
+if(ANNEX_BUILD_features2d_gpu)
+  annex_add_program(perf_features2d_gpu
+    SOURCES features2d_gpu/main.cpp features2d_gpu/matcher_perf.cpp features2d_gpu/sift_perf.cpp
+    LIBRARIES annex::features2d_gpu annex_timing)
+  annex_add_program(perf_sift_curve
+    SOURCES features2d_gpu/sift_curve.cpp
+    LIBRARIES annex::features2d_gpu annex_timing ${ANNEX_OPENCV_GEOMETRY})
+endif()

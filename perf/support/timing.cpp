@@ -1,0 +1,107 @@
+#include "support/timing.hpp"
+
+#include <chrono>
+#include <stdexcept>
+
+#ifdef ANNEX_WITH_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
+namespace annex::perf {
+namespace {
+
+void measure(benchmark::State& state, const std::function<double()>& timeOnce) {
+  // A GPU needs three calls to load its kernels and build its graphs; slow calls need no more than
+  // one.
+  for (int call = 0; call < 3; ++call) {
+    if (timeOnce() > 1) break;
+  }
+  while (state.KeepRunning()) state.SetIterationTime(timeOnce());
+}
+
+}  // namespace
+
+void check(bool condition, const std::string& failure) {
+  if (!condition) throw std::runtime_error(failure);
+}
+
+double timeByClock(const Call& call) {
+  const auto start = std::chrono::steady_clock::now();
+  call();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+double timeOnStream(Stream& stream, const Call& call) {
+  stream.waitForCompletion();
+#ifdef ANNEX_WITH_CUDA
+  if (stream.backend() == Backend::CUDA) {
+    auto* handle = static_cast<cudaStream_t>(stream.cudaPtr());
+    const auto succeed = [](cudaError_t status) {
+      check(status == cudaSuccess, cudaGetErrorString(status));
+    };
+    cudaEvent_t start = nullptr;
+    cudaEvent_t stop = nullptr;
+    float milliseconds = 0;
+    succeed(cudaEventCreate(&start));
+    succeed(cudaEventCreate(&stop));
+    succeed(cudaEventRecord(start, handle));
+    call();
+    succeed(cudaEventRecord(stop, handle));
+    succeed(cudaEventSynchronize(stop));
+    succeed(cudaEventElapsedTime(&milliseconds, start, stop));
+    succeed(cudaEventDestroy(start));
+    succeed(cudaEventDestroy(stop));
+    return milliseconds / 1000;
+  }
+#endif
+  return timeByClock(call);
+}
+
+void measureOnStream(benchmark::State& state, Stream& stream, const Call& call) {
+  measure(state, [&] { return timeOnStream(stream, call); });
+}
+
+void measureByClock(benchmark::State& state, const Call& call) {
+  measure(state, [&] { return timeByClock(call); });
+}
+
+void add(const std::string& name, const std::function<void(benchmark::State&)>& body) {
+  const auto guarded = [body](benchmark::State& state) {
+    try {
+      body(state);
+    } catch (const std::exception& error) {
+      state.SkipWithError(error.what());
+    }
+  };
+  benchmark::RegisterBenchmark(name.c_str(), guarded)
+      ->UseManualTime()
+      ->Unit(benchmark::kMillisecond)
+      ->MinTime(0.05)
+      ->Repetitions(5)
+      ->ReportAggregatesOnly();
+}
+
+void addOnBackends(const std::string& name,
+                   const std::function<void(benchmark::State&, Stream&)>& body) {
+  for (const Backend backend : {Backend::CUDA, Backend::CPU}) {
+    if (backend == Backend::CUDA && getCudaEnabledDeviceCount() == 0) continue;
+    add(name + (backend == Backend::CUDA ? "/cuda" : "/cpu"), [=](benchmark::State& state) {
+      setDefaultBackend(backend);
+      body(state, Stream::Null());
+    });
+  }
+}
+
+int runBenchmarks(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
+  benchmark::AddCustomContext("gpu", getCudaEnabledDeviceCount() > 0
+                                         ? Stream(Backend::CUDA).deviceInfo().name
+                                         : "none: " + getCudaUnavailableReason());
+  benchmark::AddCustomContext("opencv", cv::getVersionString());
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+  return 0;
+}
+
+}  // namespace annex::perf

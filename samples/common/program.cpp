@@ -1,0 +1,84 @@
+#include "common/program.hpp"
+
+#include <unistd.h>
+
+#include <iostream>
+#include <utility>
+
+#include <opencv2/core/utils/logger.hpp>
+
+#include <annex/core.hpp>
+
+namespace annex::samples {
+
+int runProgram(const char* name, const char* description, int argc, char** argv,
+               const std::function<void(CLI::App&)>& declare, const std::function<int()>& body) {
+  const auto report = [&](const std::string& message) {
+    std::cerr << name << ": " << printable(message) << '\n';
+  };
+  try {
+    CLI::App app(description, name);
+    app.footer("ANNEX_BACKEND=cuda or cpu chooses the back end.");
+    declare(app);
+    try {
+      app.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return app.exit(request);
+    } catch (const CLI::ParseError& error) {
+      report(std::string(error.what()) + "; see --help");
+      return 2;
+    }
+    // OpenCV would repeat our messages, with the file names unescaped.
+    cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
+    return body();
+  } catch (const cv::Exception& error) {
+    report(error.err);
+  } catch (const std::exception& error) {
+    report(error.what());
+  }
+  return 1;
+}
+
+std::string printable(const std::string& text) {
+  std::string safe;
+  unsigned char previous = 0;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool isControl = byte < 0x20 || byte == 0x7f || (previous == 0xc2 && byte < 0xa0);
+    safe += isControl ? cv::format("\\x%02x", byte) : std::string(1, letter);
+    previous = byte;
+  }
+  return safe;
+}
+
+void announceBackend() {
+  const Stream& stream = Stream::Null();
+  const DeviceInfo device = stream.deviceInfo();
+  if (stream.backend() == Backend::CUDA) {
+    std::cout << "back end: CUDA, " << device.name << '\n';
+    return;
+  }
+  std::cout << "back end: CPU, " << device.multiProcessorCount << " threads";
+  if (const std::string reason = getCudaUnavailableReason(); !reason.empty())
+    std::cout << " (" << reason << ")";
+  std::cout << '\n';
+}
+
+Progress::Progress(std::string unit, size_t total)
+    : unit_(std::move(unit)), total_(total), onTerminal_(isatty(STDERR_FILENO) != 0) {}
+
+void Progress::show(size_t done) {
+  const double now = clock_.milliseconds();
+  if (now < nextShown_) return;
+  nextShown_ = now + (onTerminal_ ? 100 : 5000);
+  clear();
+  std::cerr << done << (done <= total_ ? " of " + std::to_string(total_) : "") << ' ' << unit_
+            << cv::format(", %.1f a second", 1000 * static_cast<double>(done) / now)
+            << (onTerminal_ ? "" : "\n");
+}
+
+void Progress::clear() const {
+  if (onTerminal_) std::cerr << "\r\033[K";
+}
+
+}  // namespace annex::samples

@@ -1,0 +1,51 @@
+// What every sample program shows on the terminal.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+
+#include <CLI/CLI.hpp>
+
+namespace annex::samples {
+
+// The body of main(): parses the command line, calls `body` and reports what it throws.
+// `declare` adds the options. Returns body's exit code, 1 after an error or 2 after wrong usage.
+int runProgram(const char* name, const char* description, int argc, char** argv,
+               const std::function<void(CLI::App&)>& declare, const std::function<int()>& body);
+
+// Escapes control characters, so that a file's name cannot steer the terminal.
+std::string printable(const std::string& text);
+
+// Starts the default back end and prints which it is, and why if it is not CUDA.
+void announceBackend();
+
+class Stopwatch {
+ public:
+  double milliseconds() const {
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_)
+        .count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+// A count on standard error: redrawn in place on a terminal, else a line every few seconds.
+class Progress {
+ public:
+  // `total` is 0 if it is unknown.
+  Progress(std::string unit, size_t total);
+  void show(size_t done);
+  // Call this before printing anything else.
+  void clear() const;
+
+ private:
+  std::string unit_;
+  size_t total_;
+  bool onTerminal_;
+  Stopwatch clock_;
+  double nextShown_ = 0;
+};
+
+}  // namespace annex::samples

@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# What the scripts share: installing packages and building. Source it; do not run it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=${ANNEX_BUILD_DIR:-$root/build}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+update_package_lists() {
+  as_root apt-get update -qq
+}
+
+# Installs those of the named Debian packages that are missing, saying which.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu, so nothing is installed. Needed: $*" >&2
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing with apt-get: ${missing[*]}"
+  update_package_lists
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Installs what the build needs and configures it. Arguments go to CMake.
+configure() {
+  install_packages g++ cmake ninja-build libopencv-dev libcli11-dev libgtest-dev libbenchmark-dev
+  if ! command -v nvcc >/dev/null && [[ -x /usr/local/cuda/bin/nvcc ]]; then
+    PATH=/usr/local/cuda/bin:$PATH
+  fi
+
+  local options=()
+  [[ -e $build/CMakeCache.txt ]] || options+=(-G Ninja)
+  if [[ $(nvcc --version 2>/dev/null) =~ release\ 1[2-9] ]]; then
+    options+=(-DANNEX_WITH_CUDA=ON)
+    nvidia-smi -L >/dev/null 2>&1 ||
+      echo "No NVIDIA GPU with a driver was found, so the CPU back end runs. For CUDA see doc/install.md."
+  else
+    options+=(-DANNEX_WITH_CUDA=OFF)
+    echo "No nvcc 12 or later was found, so only the CPU back end is built. For CUDA, install the"
+    echo "toolkit from https://developer.nvidia.com/cuda-downloads and run this again (doc/install.md)."
+  fi
+  cmake -S "$root" -B "$build" --log-level=WARNING "${options[@]}" "$@"
+}
+
+# Builds the named targets, or all.
+compile() {
+  cmake --build "$build" --parallel "$(nproc)" --target "${@:-all}"
+}

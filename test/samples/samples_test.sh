@@ -1,0 +1,101 @@
+#!/usr/bin/env bash
+# Uses the sample programs as a person would: samples_test.sh BIN DATA
+set -euo pipefail
+PATH=$1:$PATH
+data=$2
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+trap 'echo "failed at line $LINENO"; cat log' ERR
+cd "$work"
+cp "$data/shapes.png" a.png
+cp "$data/shapes-turned.png" b.png
+
+# refuses WORDS COMMAND...: the command fails and says WORDS.
+refuses() {
+  local words=$1
+  shift
+  if "$@" >log 2>&1; then return 1; fi
+  grep -qF -- "$words" log
+}
+
+is_png() {
+  [[ $(head -c 4 "$1" | tail -c 3) == PNG ]]
+}
+
+for program in annex_sift annex_match; do
+  "$program" --help >log
+  grep -q -- --fast log
+  refuses "is required" "$program"
+done
+
+# One image.
+annex_sift a.png -o a.yml --draw drawn.png >log
+count=$(awk '/keypoints in/ { print $1 }' log)
+((count > 500))
+grep -q '^keypoints:' a.yml
+grep -A3 '^descriptors:' a.yml | tr -d ' \n' | grep -q "rows:${count}cols:128dt:f"
+is_png drawn.png
+annex_sift a.png -o a.JSON --fast --bytes --root --upright --max-features 50 >log
+grep -q '^50 keypoints' log
+grep -q '"dt": "u"' a.JSON
+
+# Bad input leaves the earlier output whole.
+cp a.yml before.yml
+echo text >broken.png
+printf 'P5 2 2 65535\n12345678' >deep.pgm
+refuses "missing.png: No such file" annex_sift missing.png -o a.yml
+refuses "broken.png: is damaged" annex_sift broken.png -o a.yml
+refuses "deep.pgm: has 16-bit pixels" annex_sift deep.pgm -o a.yml
+refuses "is not an image" annex_sift before.yml -o a.yml
+cmp a.yml before.yml
+refuses "must end in .yml" annex_sift a.png -o a.txt
+refuses "folder does not exist" annex_sift a.png -o nowhere/a.yml
+refuses "already an input" annex_sift a.png --draw ./a.png
+refuses 'odd\x1b[2J.png' annex_sift $'odd\e[2J.png'
+refuses "ANNEX_BACKEND is 'metal'" env ANNEX_BACKEND=metal annex_sift a.png
+
+# A folder: a bad file is reported, and the rest are done.
+mkdir photos
+refuses "has no images" annex_sift photos
+cp a.png broken.png before.yml photos
+cp b.png "photos/z z.PNG"
+refuses "skipped broken.png" annex_sift photos -o features
+grep -q '^2 images, .* 1 skipped' log
+cmp features/a.png.yml a.yml
+[[ $(find features -type f | wc -l) == 2 && -s "features/z z.PNG.yml" ]]
+
+# A video of three grey frames, where this build can read one.
+{
+  echo 'YUV4MPEG2 W64 H48 F25:1 Ip A1:1 C420jpeg'
+  for _ in 1 2 3; do
+    echo FRAME
+    head -c $((64 * 48)) a.png
+    head -c $((64 * 48 / 2)) /dev/zero | tr '\0' '\200'
+  done
+} >clip.y4m
+if annex_sift clip.y4m -o frames >log 2>&1; then
+  grep -q '^3 frames' log
+  grep -q '^descriptors:' frames/frame-000002.yml
+else
+  grep -q 'this build cannot read video' log
+fi
+
+# Matching: nine in ten rows of the CSV agree with the printed homography.
+annex_match a.png b.png --csv matches.csv -o matches.png >log
+is_png matches.png
+[[ $(head -n 1 matches.csv) == query,train,x1,y1,x2,y2,score ]]
+grep -q "^matches: $(($(wc -l <matches.csv) - 1)) " log
+awk -F, -v matrix="$(tail -n 3 log | xargs)" '
+  BEGIN { split(matrix, h, " ") }
+  NR > 1 {
+    w = h[7] * $3 + h[8] * $4 + h[9]
+    if (((h[1] * $3 + h[2] * $4 + h[3]) / w - $5) ^ 2 + ((h[4] * $3 + h[5] * $4 + h[6]) / w - $6) ^ 2 < 9) good++
+  }
+  END { exit !(good > 300 && good > 0.9 * NR) }' matches.csv
+
+printf 'P5 2 2 255\n1234' >tiny.pgm
+annex_match a.png tiny.pgm --csv none.csv -o none.png >log
+grep -q 'homography: none' log
+[[ $(wc -l <none.csv) == 1 ]]
+refuses "broken.png: is damaged" annex_match a.png broken.png
+refuses "already an input" annex_match a.png b.png -o b.png
