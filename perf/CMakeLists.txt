@@ -17,3 +17,10 @@ if(ANNEX_BUILD_features2d_gpu)
     SOURCES features2d_gpu/sift_curve.cpp
     LIBRARIES annex::features2d_gpu annex_timing ${ANNEX_OPENCV_GEOMETRY})
 endif()
+
+if(ANNEX_BUILD_matching_gpu)
+  annex_add_program(perf_matching_gpu
+    SOURCES matching_gpu/tensor_perf.cpp
+    LIBRARIES annex::matching_gpu annex_timing)
+  target_include_directories(perf_matching_gpu PRIVATE ../modules/matching_gpu/internal)
+endif()

@@ -1,17 +1,17 @@
 // Extracts SIFT features from an image, a folder of images or a video.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <iostream>
 #include <set>
 #include <stdexcept>
 
 #include <opencv2/imgcodecs.hpp>
-#ifdef ANNEX_WITH_VIDEO
-#include <opencv2/videoio.hpp>
-#endif
 
 #include "common/files.hpp"
 #include "common/program.hpp"
 #include "common/sift_options.hpp"
+#include "video/reader.hpp"
 
 namespace annex::samples {
 namespace {
@@ -68,9 +68,9 @@ class Collector {
   Collector(const Options& options, const std::string& unit, size_t total)
       : folder_(options.output), unit_(unit), progress_(unit, total) {
     if (!options.picture.empty()) throw std::runtime_error("--draw needs a single image");
-    if (fs::exists(folder_) && !fs::is_directory(folder_)) {
+    if (!fs::is_directory(folder_) && (fs::exists(folder_) || hasStorageName(folder_))) {
       throw std::runtime_error(options.output +
-                               ": is a file, but for a folder or a video -o names a folder");
+                               ": names a file, but for a folder or a video -o names a folder");
     }
     if (!folder_.empty()) fs::create_directories(folder_);
     announceBackend();
@@ -125,17 +125,22 @@ int runFolder(const Options& options, SiftPipeline& pipeline) {
   return collector.finish();
 }
 
-#ifdef ANNEX_WITH_VIDEO
 int runVideo(const Options& options, SiftPipeline& pipeline) {
+  void* plugin = dlopen("libannex_video.so", RTLD_LAZY);
+  if (plugin == nullptr) {
+    throw std::runtime_error(
+        options.input + ": is not an image, and this build cannot read video (" + dlerror() + ")");
+  }
+  Video video;
   // An absolute path cannot be taken for a URL or a GStreamer pipeline.
-  cv::VideoCapture video(fs::absolute(options.input).string());
+  reinterpret_cast<decltype(&annexOpenVideo)>(dlsym(plugin, "annexOpenVideo"))(
+      fs::absolute(options.input).c_str(), video);
   cv::Mat first;
-  if (!video.read(first))
+  if (!video.read(first)) {
     throw std::runtime_error(options.input + ": is not an image or a video that OpenCV can read");
+  }
 
-  Collector collector(
-      options, "frames",
-      static_cast<size_t>(std::clamp(video.get(cv::CAP_PROP_FRAME_COUNT), 0.0, 1e15)));
+  Collector collector(options, "frames", video.frames);
   pipeline.runSequence(
       [&](cv::Mat& frame) {
         cv::swap(frame, first);
@@ -146,12 +151,6 @@ int runVideo(const Options& options, SiftPipeline& pipeline) {
       });
   return collector.finish();
 }
-#else
-int runVideo(const Options& options, SiftPipeline& /*pipeline*/) {
-  throw std::runtime_error(
-      options.input + ": is not an image, and this build cannot read video (ANNEX_WITH_VIDEO)");
-}
-#endif
 
 int run(const Options& options) {
   const cv::Ptr<SIFT> sift = options.sift.create(options.bytes ? CV_8U : CV_32F);

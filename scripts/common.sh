@@ -31,7 +31,8 @@ install_packages() {
 
 # Installs what the build needs and configures it. Arguments go to CMake.
 configure() {
-  install_packages g++ cmake ninja-build libopencv-dev libcli11-dev libgtest-dev libbenchmark-dev
+  install_packages g++ cmake ninja-build libopencv-dev libeigen3-dev libcli11-dev \
+    libgtest-dev libbenchmark-dev
   if ! command -v nvcc >/dev/null && [[ -x /usr/local/cuda/bin/nvcc ]]; then
     PATH=/usr/local/cuda/bin:$PATH
   fi

@@ -24,6 +24,13 @@ if(ANNEX_BUILD_features2d_gpu)
     sift_modes_test.cpp
     sift_pipeline_test.cpp)
   target_link_libraries(test_features2d_gpu PRIVATE ${ANNEX_OPENCV_GEOMETRY})
+endif()
+
+if(ANNEX_BUILD_matching_gpu)
+  find_package(Eigen3 REQUIRED)
+  annex_add_tests(matching_gpu contraction_test.cpp images_test.cpp points_test.cpp)
+  target_include_directories(test_matching_gpu PRIVATE ../modules/matching_gpu/internal)
+  target_link_libraries(test_matching_gpu PRIVATE Eigen3::Eigen)
   if(ANNEX_BUILD_SAMPLES)
     add_test(NAME samples COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/samples/samples_test.sh"
       "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${PROJECT_SOURCE_DIR}/data")

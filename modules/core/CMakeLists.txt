@@ -3,6 +3,7 @@ annex_add_module(core
     src/arrays.cpp
     src/backend.cpp
     src/buffer.cpp
+    src/device_array.cpp
     src/error.cpp
     src/gpu_mat.cpp
     src/stream.cpp
@@ -13,5 +14,6 @@ annex_add_module(core
     src/cuda/graph.cpp
     src/cuda/masked_copy.cu
     src/cuda/runtime.cpp
+    src/cuda/sort_and_scan.cu
     src/cuda/staging.cpp)
 target_link_libraries(annex_core PUBLIC opencv_core)

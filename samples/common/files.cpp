@@ -32,6 +32,21 @@ bool writeDirectly(const Path& path, std::string_view content) {
 
 std::string extensionOf(const Path& path) { return cv::toLowerCase(path.extension().string()); }
 
+bool hasStorageName(const Path& path) {
+  return std::set<std::string>{".yml", ".yaml", ".xml", ".json"}.count(extensionOf(path)) > 0;
+}
+
+std::string readFile(const Path& path, size_t maxBytes) {
+  std::ifstream file(path, std::ios::binary);
+  std::string content(maxBytes + 1, 0);
+  if (!file || file.read(content.data(), static_cast<std::streamsize>(content.size())).bad())
+    fail(path, lastError());
+  content.resize(file.gcount());
+  if (content.size() > maxBytes)
+    fail(path, "is larger than the limit of " + std::to_string(maxBytes) + " bytes");
+  return content;
+}
+
 cv::Mat readGreyImage(const Path& path) {
   if (!std::ifstream(path)) fail(path, lastError());
   if (fs::is_directory(path)) fail(path, "is a folder, not an image");
@@ -87,12 +102,11 @@ void writePicture(const Path& path, const cv::Mat& picture) {
 }
 
 void writeStorage(const Path& path, const std::function<void(cv::FileStorage&)>& fill) {
-  const std::string extension = extensionOf(path);
-  if (std::set<std::string>{".yml", ".yaml", ".xml", ".json"}.count(extension) == 0) {
+  if (!hasStorageName(path)) {
     fail(path, "the name must end in .yml, .yaml, .xml or .json");
   }
   // In memory first, because cv::FileStorage does not report a full disk.
-  cv::FileStorage storage(extension, cv::FileStorage::WRITE | cv::FileStorage::MEMORY);
+  cv::FileStorage storage(extensionOf(path), cv::FileStorage::WRITE | cv::FileStorage::MEMORY);
   fill(storage);
   writeFile(path, storage.releaseAndGetString());
 }

@@ -16,6 +16,11 @@ using Path = std::filesystem::path;
 // In lower case, with the dot.
 std::string extensionOf(const Path& path);
 
+// Whether writeStorage() takes this name.
+bool hasStorageName(const Path& path);
+
+std::string readFile(const Path& path, size_t maxBytes);
+
 // 8-bit grey. A deeper image is refused, since no one scaling suits all of them.
 cv::Mat readGreyImage(const Path& path);
 

@@ -49,6 +49,8 @@ TEST_P(Streams, ReuseTheirMemory) {
   const MemoryUsage warm = work();
   EXPECT_GE(warm.peak, sizeof(float) * 2 * 500 * 700);
   for (int i = 0; i < 5; ++i) EXPECT_EQ(work().reserved, warm.reserved);
+  stream.trimMemory();
+  EXPECT_EQ(stream.memoryUsage().reserved, 0U);
 }
 
 TEST_P(CudaStreams, KeepTheBackEndsApart) {

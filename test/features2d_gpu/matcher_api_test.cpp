@@ -1,4 +1,6 @@
 // The matcher's collections, device forms, storage and errors.
+#include <filesystem>
+
 #include <annex/features2d_gpu.hpp>
 
 #include "features2d_gpu/match_checks.hpp"
@@ -61,6 +63,18 @@ TEST_P(Matcher, CountsEmptyImagesAndSeesLaterOnes) {
   MatchLists lists;
   matcher->radiusMatch(query, lists, 6);
   EXPECT_TRUE(sameMatches(lists, {{{0, 1, 3, 1}, {0, 0, 1, 5}}}));
+}
+
+TEST_P(Matcher, SeesChangesToWhatWasAdded) {
+  const cv::Mat query(cv::Matx12f(3, 4));
+  cv::Mat changing(cv::Matx12f(50, 50));
+  const auto matcher = BFMatcher::create();
+  matcher->add(std::vector<cv::Mat>{cv::Mat(cv::Matx12f(0, 0)), changing});
+  Matches matches;
+  matcher->match(query, matches);
+  query.copyTo(changing);
+  matcher->match(query, matches);
+  EXPECT_TRUE(sameMatches(matches, {{0, 0, 1, 0}}));
 }
 
 TEST_P(Matcher, DropsAFullyMaskedQueryOnlyWhenCompact) {
@@ -167,6 +181,19 @@ TEST_P(Matcher, ReadsFormatVersionOne) {
   matcher->write(out);
   EXPECT_NE(out.releaseAndGetString().find("formatVersion: 1\nnormType: 6\ncrossCheck: 1"),
             std::string::npos);
+}
+
+TEST_P(Matcher, SavesAndLoadsAsAnAlgorithm) {
+  const std::string path = cv::tempfile(".yml");
+  BFMatcher::create(cv::NORM_L1)->save(path);
+  const auto matcher = BFMatcher::create();
+  matcher->read(cv::FileStorage(path, cv::FileStorage::READ).getFirstTopLevelNode());
+  Matches matches;
+  matcher->match(cv::Mat(cv::Matx12f(3, 4)), cv::Mat(cv::Matx12f(0, 0)), matches);
+  EXPECT_TRUE(sameMatches(matches, {{0, 0, 0, 7}}));
+  SIFT::create(77)->save(path);
+  EXPECT_EQ(cv::Algorithm::load<SIFT>(path)->getNFeatures(), 77);
+  std::filesystem::remove(path);
 }
 
 TEST_P(Matcher, NamesBadArguments) {

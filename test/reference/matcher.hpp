@@ -38,7 +38,9 @@ inline std::vector<std::vector<cv::DMatch>> rankAll(const cv::Mat_<double>& quer
         lists[q].emplace_back(q, t, 0, distance(query[q], train[t], query.cols, norm));
       }
     }
-    std::stable_sort(lists[q].begin(), lists[q].end());
+    std::sort(lists[q].begin(), lists[q].end(), [](const cv::DMatch& a, const cv::DMatch& b) {
+      return std::pair(a.distance, a.trainIdx) < std::pair(b.distance, b.trainIdx);
+    });
   }
   return lists;
 }

@@ -99,3 +99,26 @@ grep -q 'homography: none' log
 [[ $(wc -l <none.csv) == 1 ]]
 refuses "broken.png: is damaged" annex_match a.png broken.png
 refuses "already an input" annex_match a.png b.png -o b.png
+
+# Tensor matching of a repeated pattern.
+annex_match "$data/tiles.png" "$data/tiles-turned.png" --method tensor --compare both.png >log
+is_png both.png
+awk '/^matches:/ { all = $2 } /^inliers:/ { good = $2 } END { exit !(good > 300 && good > 0.95 * all) }' log
+
+# Point sets. The second is the first turned, doubled and in reverse order.
+printf 'x,y\n0,0\n4.5,1\n1,3\n7,8\n2,9\n9,2\n5,5.5\n' >p.csv
+printf 'x,y\n-11,10\n-4,18\n-18,4\n-16,14\n-6,2\n-2,9\n0,0\n' >q.csv
+annex_match p.csv q.csv --method tensor --csv clean.csv -o points.png >log
+is_png points.png
+[[ $(cut -d, -f1,2 clean.csv | xargs) == "query,train 0,6 1,5 2,4 3,3 4,2 5,1 6,0" ]]
+printf '\xef\xbb\xbfSurvey, May\r\n\r\nname;" Y";X\r\n"a;""b";0;0\r\n;;\r\nc;1;4,5\r\nd;3;1\r\ne;8;7\r\nf;9;2\r\ng;2;9\r\nh;5,5;5' >saved.CSV
+annex_match saved.CSV q.csv --method tensor --csv saved-out.csv >log
+cmp clean.csv saved-out.csv
+refuses "need --method tensor" annex_match p.csv q.csv
+refuses "both be images or both" annex_match p.csv a.png --method tensor
+printf 'x,y\n1,2\n3,oops\n' >bad.csv
+refuses "bad.csv: line 3: y is 'oops'" annex_match bad.csv q.csv --method tensor
+printf 'x;y\n1,234;2\n' >bad.csv
+refuses "thousands" annex_match bad.csv q.csv --method tensor
+printf 'u,v\n1,2\n' >bad.csv
+refuses "columns x and y" annex_match bad.csv q.csv --method tensor

@@ -10,13 +10,14 @@
 namespace annex::test {
 namespace {
 
-std::filesystem::path oxfordFolder() {
-  const char* data = std::getenv("ANNEX_TEST_DATA");
-  return std::filesystem::path(data != nullptr ? data : ANNEX_SOURCE_DIR "/../shared/data") /
-         "oxford";
-}
+std::filesystem::path oxfordFolder() { return dataFolder() / "oxford"; }
 
 }  // namespace
+
+std::filesystem::path dataFolder() {
+  const char* data = std::getenv("ANNEX_TEST_DATA");
+  return data != nullptr ? data : ANNEX_SOURCE_DIR "/../shared/data";
+}
 
 bool hasOxford() { return std::filesystem::exists(oxfordFolder()); }
 

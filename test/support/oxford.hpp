@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <filesystem>
 #include <string>
 
 #include <opencv2/core.hpp>
@@ -10,6 +11,9 @@ namespace annex::test {
 
 inline const std::array<std::string, 4> kOxfordSequences{"graf", "boat", "wall", "leuven"};
 constexpr int kOxfordViews = 6;
+
+// The parent of all public data sets.
+std::filesystem::path dataFolder();
 
 bool hasOxford();
 // A path below the folder, such as "mosaic-4k.png".

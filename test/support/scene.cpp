@@ -37,6 +37,14 @@ cv::Mat makeCheckerboard(cv::Size size, int cell) {
   return board;
 }
 
+cv::Mat makeTiling(const cv::Mat& tile, int count) {
+  const int border = tile.cols / 2;
+  cv::Mat tiling;
+  cv::copyMakeBorder(cv::repeat(tile, count, count), tiling, border, border, border, border,
+                     cv::BORDER_CONSTANT, 128);
+  return tiling;
+}
+
 cv::Matx33d secondView(cv::Size size) {
   const cv::Matx23d turn = cv::getRotationMatrix2D(cv::Point2f(size / 2), 20, 0.85);
   return {turn(0, 0), turn(0, 1),        turn(0, 2), turn(1, 0), turn(1, 1),

@@ -27,9 +27,7 @@ void Buffer::beginRead(Context& context) {
   const auto isThisQueue = [&](const auto& queue) { return queue.get() == &context; };
   if (isThisQueue(writer_) || std::any_of(readers_.begin(), readers_.end(), isThisQueue)) return;
   // A long-lived input must not keep the queues of finished threads alive.
-  const auto isFinished = [](const auto& queue) {
-    return queue.use_count() == 1 && queue->isIdle();
-  };
+  const auto isFinished = [](const auto& queue) { return queue->isRetired() && queue->isIdle(); };
   readers_.erase(std::remove_if(readers_.begin(), readers_.end(), isFinished), readers_.end());
   context.waitFor(*writer_);
   readers_.push_back(context.shared_from_this());

@@ -69,6 +69,8 @@ MemoryUsage Stream::memoryUsage() const {
   return {bytes.used, bytes.peak, bytes.reserved};
 }
 
+void Stream::trimMemory() { handle_->context->trim(); }
+
 void* Stream::cudaPtr() const { return handle_->context->cudaHandle(); }
 
 void Stream::waitForCompletion() { handle_->context->synchronize(); }

@@ -5,6 +5,7 @@
 
 #include <annex/detail/arrays.hpp>
 #include <annex/detail/error.hpp>
+#include <annex/detail/storage.hpp>
 #include <annex/features2d_gpu.hpp>
 
 #include "match_search.hpp"
@@ -53,7 +54,7 @@ class MatcherImpl final : public BFMatcher {
 
   bool isMaskSupported() const override { return true; }
   bool empty() const override { return train_.images() == 0; }
-  cv::String getDefaultName() const override { return "annex.BFMatcher"; }
+  cv::String getDefaultName() const override { return "annex_BFMatcher"; }
 
   void add(cv::InputArrayOfArrays descriptors) override {
     if (detail::onDevice(descriptors)) {
@@ -75,30 +76,22 @@ class MatcherImpl final : public BFMatcher {
   cv::Ptr<cv::DescriptorMatcher> clone(bool emptyTrainData) const override {
     auto copy = cv::makePtr<MatcherImpl>(normType_, crossCheck_);
     if (!emptyTrainData) copy->train_ = train_.deepCopy();
-    for (size_t i = 0; i < copy->train_.images(); ++i) {
-      copy->trainDescCollection.push_back(copy->train_.onHost(i));
-    }
+    for (size_t i = 0; i < copy->train_.images(); ++i) copy->showToBase(i);
     return copy;
   }
 
   void write(cv::FileStorage& storage) const override {
-    if (!storage.isOpened()) return;
-    storage << "formatVersion" << kFormatVersion << "normType" << normType_ << "crossCheck"
-            << +crossCheck_;
+    detail::writeSetting(storage, "formatVersion", kFormatVersion);
+    detail::writeSetting(storage, "normType", normType_);
+    detail::writeSetting(storage, "crossCheck", crossCheck_);
   }
 
   void read(const cv::FileNode& node) override {
-    const auto stored = [&](const char* key, int current) {
-      require(node[key].empty() || node[key].isInt(), "BFMatcher: the stored ", key,
-              " is not an integer");
-      return node[key].empty() ? current : static_cast<int>(node[key]);
-    };
-    const int version = stored("formatVersion", kFormatVersion);
-    require(version <= kFormatVersion, "BFMatcher: the file has format version ", version,
-            " but this release reads up to ", kFormatVersion);
-    const int normType = stored("normType", normType_);
+    detail::requireFormatUpTo(node, "BFMatcher", kFormatVersion);
+    int normType = normType_;
+    detail::readSetting(node, "BFMatcher", "normType", normType);
     match::normOf(normType);
-    crossCheck_ = stored("crossCheck", crossCheck_ ? 1 : 0) != 0;
+    detail::readSetting(node, "BFMatcher", "crossCheck", crossCheck_);
     normType_ = normType;
   }
 
@@ -209,11 +202,16 @@ class MatcherImpl final : public BFMatcher {
     }
   }
 
-  // The base class counts images and checks masks against its own collection.
   template <typename Mat>
   void addImage(const Mat& descriptors) {
     train_.add(descriptors);
-    trainDescCollection.push_back(train_.onHost(train_.images() - 1));
+    showToBase(train_.images() - 1);
+  }
+
+  // The base class checks masks against its two collections, and may index either.
+  void showToBase(size_t image) {
+    trainDescCollection.push_back(train_.onHost(image));
+    utrainDescCollection.emplace_back();
   }
 
   void finish(MatchLists& lists, bool compact) const {

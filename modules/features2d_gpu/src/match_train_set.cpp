@@ -28,7 +28,6 @@ void TrainSet::append(Image image) {
   }
   images_.push_back(std::move(image));
   starts_.push_back(rows() + count);
-  merged_.release();
 }
 
 TrainSet TrainSet::deepCopy() const {
@@ -37,8 +36,7 @@ TrainSet TrainSet::deepCopy() const {
   return copy;
 }
 
-const GpuMat& TrainSet::merged(Stream& stream) {
-  if (!merged_.empty() && mergedDevice_ == stream.device()) return merged_;
+GpuMat TrainSet::merged(Stream& stream) const {
   GpuMat all;
   for (size_t i = 0; i < images_.size(); ++i) {
     const cv::_InputArray image = images_[i].array();
@@ -51,9 +49,7 @@ const GpuMat& TrainSet::merged(Stream& stream) {
       all.rowRange(starts_[i], starts_[i + 1]).upload(image, stream);
     }
   }
-  merged_ = all;
-  mergedDevice_ = stream.device();
-  return merged_;
+  return all;
 }
 
 cv::Mat TrainSet::mergeMasks(cv::InputArrayOfArrays masks, int queries) const {

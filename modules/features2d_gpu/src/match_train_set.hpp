@@ -18,8 +18,8 @@ class TrainSet {
   // The host's copy of an image; empty if it was given on the device.
   const cv::Mat& onHost(size_t image) const { return images_[image].host; }
 
-  // All rows, uploaded on first use.
-  const GpuMat& merged(Stream& stream);
+  // All rows as they are now; like OpenCV's matcher, this one sees changes made after add().
+  GpuMat merged(Stream& stream) const;
   // One mask over all rows, from one per image or none.
   cv::Mat mergeMasks(cv::InputArrayOfArrays masks, int queries) const;
   // Turns a trainIdx into merged() into an imgIdx and a trainIdx within that image.
@@ -36,8 +36,6 @@ class TrainSet {
 
   std::vector<Image> images_;
   std::vector<int> starts_{0};
-  GpuMat merged_;
-  int mergedDevice_ = -1;
 };
 
 }  // namespace annex::match

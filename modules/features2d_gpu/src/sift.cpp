@@ -1,9 +1,9 @@
 // annex::SIFT as OpenCV sees it: creation, parameters and storage.
 #include <mutex>
-#include <type_traits>
 
 #include <annex/detail/arrays.hpp>
 #include <annex/detail/error.hpp>
+#include <annex/detail/storage.hpp>
 #include <annex/features2d_gpu.hpp>
 
 #include "sift_extractor.hpp"
@@ -39,14 +39,6 @@ void forEachStored(P& params, Visit visit) {
   visit("filterScale", params.filterScale);
   visit("rootSift", params.root);
   visit("upright", params.upright);
-}
-
-template <typename T>
-void readIfPresent(const cv::FileNode& map, const char* key, T& value) {
-  const cv::FileNode node = map[key];
-  if (node.empty()) return;
-  detail::require(node.isInt() || node.isReal(), "SIFT: the stored ", key, " is not a number");
-  node >> value;
 }
 
 class SiftImpl final : public SIFT {
@@ -90,6 +82,23 @@ class SiftImpl final : public SIFT {
     }
   }
 
+  bool empty() const override { return false; }
+
+  // Frees the work space.
+  void clear() override {
+    const std::scoped_lock lock(mutex_);
+    extractor_ = {};
+  }
+
+  // The inherited one fails, because OpenCV's name for SIFT is not a valid key.
+  void save(const cv::String& filename) const override {
+    cv::FileStorage storage(filename, cv::FileStorage::WRITE);
+    detail::require(storage.isOpened(), "SIFT: cannot write ", filename);
+    storage << "annex_SIFT" << "{";
+    write(storage);
+    storage << "}";
+  }
+
   int descriptorSize() const override { return sift::kDescriptorSize; }
   int descriptorType() const override { return params().byteDescriptors ? CV_8U : CV_32F; }
   int defaultNorm() const override { return cv::NORM_L2; }
@@ -118,19 +127,19 @@ class SiftImpl final : public SIFT {
     storage << "name" << getDefaultName() << "formatVersion" << kFormatVersion;
     storage << "descriptorType" << descriptorType();
     const Params current = params();
-    forEachStored(current, [&](const char* key, auto value) { storage << key << +value; });
+    forEachStored(current,
+                  [&](const char* key, auto value) { detail::writeSetting(storage, key, value); });
   }
 
   void read(const cv::FileNode& node) override {
-    int version = kFormatVersion;
-    readIfPresent(node, "formatVersion", version);
-    detail::require(version <= kFormatVersion, "SIFT: the file has format version ", version,
-                    " but this release reads up to ", kFormatVersion);
+    detail::requireFormatUpTo(node, "SIFT", kFormatVersion);
     int type = descriptorType();
-    readIfPresent(node, "descriptorType", type);
+    detail::readSetting(node, "SIFT", "descriptorType", type);
     change([&](Params& next) {
       next.byteDescriptors = isByteType(type);
-      forEachStored(next, [&](const char* key, auto& value) { readIfPresent(node, key, value); });
+      forEachStored(next, [&](const char* key, auto& value) {
+        detail::readSetting(node, "SIFT", key, value);
+      });
     });
   }
 

@@ -25,20 +25,27 @@ constexpr int kGpuLanes = 4;
 // The extractors that the threads take turns with.
 class Lanes {
  public:
-  Lanes(const sift::Params& params, int count) : params_(params) {
+  Lanes(const sift::Params& params, int count) : params_(params), count_(count) {
     for (int i = 0; i < count; ++i) idle_.push_back(std::make_unique<Lane>());
   }
 
   void extract(const cv::Mat& image, FrameFeatures& frame) {
-    std::unique_ptr<Lane> lane = take();
-    try {
-      lane->extractor.detectAndCompute(params_, image, cv::noArray(), frame.keypoints,
-                                       frame.descriptors, lane->stream);
-    } catch (...) {
+    for (;;) {
+      std::unique_ptr<Lane> lane = take();
+      try {
+        lane->extractor.detectAndCompute(params_, image, cv::noArray(), frame.keypoints,
+                                         frame.descriptors, lane->stream);
+      } catch (const cv::Exception& error) {
+        if (error.code == cv::Error::StsNoMem && giveUp(lane)) continue;
+        giveBack(std::move(lane));
+        throw;
+      } catch (...) {
+        giveBack(std::move(lane));
+        throw;
+      }
       giveBack(std::move(lane));
-      throw;
+      return;
     }
-    giveBack(std::move(lane));
   }
 
  private:
@@ -55,6 +62,15 @@ class Lanes {
     return lane;
   }
 
+  // Large images may not fit in every lane at once, so all lanes but the last can be given up.
+  bool giveUp(std::unique_ptr<Lane>& lane) {
+    const std::scoped_lock lock(mutex_);
+    if (count_ == 1) return false;
+    --count_;
+    lane.reset();
+    return true;
+  }
+
   void giveBack(std::unique_ptr<Lane> lane) {
     const std::scoped_lock lock(mutex_);
     idle_.push_back(std::move(lane));
@@ -62,6 +78,7 @@ class Lanes {
   }
 
   sift::Params params_;
+  int count_;
   std::mutex mutex_;
   std::condition_variable returned_;
   std::vector<std::unique_ptr<Lane>> idle_;

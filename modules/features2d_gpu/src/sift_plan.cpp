@@ -15,11 +15,6 @@ using detail::require;
 constexpr int kMaxLayers = 64;
 constexpr double kWidestSigma = kMaxRadius / 4.0;  // filters end at four sigma
 
-void requireRange(const char* name, double value, double low, double high) {
-  require(value >= low && value <= high, "SIFT: ", name, " is ", value, " but must be from ", low,
-          " to ", high);
-}
-
 // The blur that takes layer - 1 to `layer`.
 double sigmaStep(double sigma, int layers, int layer) {
   const double factor = std::pow(2.0, 1.0 / layers);
@@ -47,11 +42,11 @@ double firstSigma(double sigma, double imageScale) {
 }  // namespace
 
 void validate(const Params& params) {
-  requireRange("nOctaveLayers", params.layers, 1, kMaxLayers);
-  requireRange("contrastThreshold", params.contrastThreshold, 0, 1e12);
-  requireRange("edgeThreshold", params.edgeThreshold, 0, 1e12);
-  requireRange("imageScale", params.imageScale, 0.5, 2);
-  requireRange("filterScale", params.filterScale, 0.25, 1);
+  detail::requireRange("SIFT", "nOctaveLayers", params.layers, 1, kMaxLayers);
+  detail::requireRange("SIFT", "contrastThreshold", params.contrastThreshold, 0, 1e12);
+  detail::requireRange("SIFT", "edgeThreshold", params.edgeThreshold, 0, 1e12);
+  detail::requireRange("SIFT", "imageScale", params.imageScale, 0.5, 2);
+  detail::requireRange("SIFT", "filterScale", params.filterScale, 0.25, 1);
   const double widest = std::max(1.0, sigmaStep(1, params.layers, params.layers + 2));
   require(params.sigma >= 0.01 && params.sigma * widest <= kWidestSigma, "SIFT: sigma is ",
           params.sigma, " but with nOctaveLayers = ", params.layers, " must be from 0.01 to ",

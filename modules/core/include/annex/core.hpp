@@ -74,6 +74,8 @@ class ANNEX_API Stream {
   int device() const;
   DeviceInfo deviceInfo() const;
   MemoryUsage memoryUsage() const;
+  /// Waits for the queue, then gives back the memory that the pool keeps for reuse.
+  void trimMemory();
   /// The `cudaStream_t`, or null on the CPU.
   void* cudaPtr() const;
 

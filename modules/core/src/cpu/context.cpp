@@ -69,7 +69,8 @@ class CpuContext final : public Context {
   void synchronize() override {}
   bool isIdle() const override { return true; }
   void waitFor(Context& /*other*/) override {}
-  void retire() noexcept override {}
+  void trim() override {}
+  void onRetire() noexcept override {}
 
  private:
   mutable std::mutex mutex_;

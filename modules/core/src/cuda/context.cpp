@@ -65,6 +65,12 @@ class CudaContext final : public Context {
     ignore(cudaFreeAsync(memory, stream_));
   }
 
+  void trim() override {
+    static_cast<void>(cudaGetLastError());
+    synchronize();
+    checkCuda(cudaMemPoolTrimTo(pool_.get(), 0), "trimming a memory pool");
+  }
+
   PoolBytes poolBytes() const override {
     const auto read = [&](cudaMemPoolAttr attribute) {
       uint64_t bytes = 0;
@@ -118,7 +124,7 @@ class CudaContext final : public Context {
   }
 
   // The caller may now destroy a wrapped stream, so arrays that remain move to our own.
-  void retire() noexcept override {
+  void onRetire() noexcept override {
     ignore(cudaStreamSynchronize(stream_));
     stream_ = own_.get();
     ignore(cudaMemPoolTrimTo(pool_.get(), 0));
@@ -130,12 +136,6 @@ class CudaContext final : public Context {
   // Clean-up cannot throw. It fails only during shutdown or after a failure that was thrown.
   static void ignore(cudaError_t status) noexcept {
     if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
-  }
-
-  void trim() {
-    static_cast<void>(cudaGetLastError());
-    synchronize();
-    checkCuda(cudaMemPoolTrimTo(pool_.get(), 0), "trimming a memory pool");
   }
 
   int device_;

@@ -37,7 +37,7 @@ struct ANNEX_API GpuFeatures {
 /// | nOctaveLayers | 1 to 64 |
 /// | sigma | filters of up to 257 taps: about 16 with three layers, 4.6 with one |
 ///
-/// An object keeps its work space, about 140 bytes per pixel, from call to call. Calls on one
+/// An object keeps its work space, about 140 bytes per pixel, until clear(). Calls on one
 /// object take turns; give each thread its own to run them together.
 class ANNEX_API SIFT : public cv::SIFT {
  public:
@@ -136,8 +136,9 @@ class ANNEX_API SiftPipeline : public cv::Algorithm {
 /// | NORM_HAMMING, NORM_HAMMING2 | CV_8U |
 ///
 /// Descriptors have up to 32,768 columns and 2^30 rows. Masks are CV_8UC1, query rows by train
-/// rows. Descriptors may be GpuMats everywhere; masks only in the functions declared here. What
-/// add() was given is read at the next match and must not change afterwards.
+/// rows. Descriptors may be GpuMats everywhere; masks only in the functions declared here. Host
+/// arrays given to add() are uploaded at every match, so add a GpuMat to keep a large set on the
+/// device.
 class ANNEX_API BFMatcher : public cv::DescriptorMatcher {
  public:
   /// With `crossCheck`, a match is kept only if each side is the other's nearest allowed
@@ -174,6 +175,7 @@ class ANNEX_API BFMatcher : public cv::DescriptorMatcher {
                                float ratio = 0.8F, cv::InputArray mask = cv::noArray(),
                                Stream& stream = Stream::Null()) const = 0;
   /// The same, reading the counts on the device. The table has a row per row of capacity.
+  /// Features of an image that was too dense count as none; GpuFeatures::download() reports that.
   virtual void ratioMatchAsync(const GpuFeatures& query, const GpuFeatures& train,
                                cv::OutputArray table, float ratio = 0.8F,
                                Stream& stream = Stream::Null()) const = 0;

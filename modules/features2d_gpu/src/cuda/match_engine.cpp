@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <climits>
 
-#include <annex/detail/buffer.hpp>
+#include <annex/detail/device_array.hpp>
 #include <annex/detail/error.hpp>
 
 #include "cuda/match_stages.hpp"
@@ -11,22 +11,17 @@
 namespace annex::match {
 namespace {
 
-using detail::Buffer;
+using detail::Array;
 using detail::checkCuda;
 using detail::Context;
 using detail::DeviceScope;
 
-void clear(Context& context, const Buffer& buffer) {
-  checkCuda(cudaMemsetAsync(buffer.data(), 0, buffer.size(), detail::cudaStreamOf(context)),
-            "clearing a counter");
-}
-
 template <typename T>
-void download(Context& context, const Buffer& buffer, T* host, int count) {
-  const detail::Block source{buffer.data(), sizeof(T), count, 1, sizeof(T)};
-  context.download(source, [&](const detail::Block& part, int y, int /*x*/) {
-    std::copy_n(reinterpret_cast<const T*>(part.data), part.rows, host + y);
-  });
+Array<T> zeroed(Context& context) {
+  Array<T> value(context, 1);
+  checkCuda(cudaMemsetAsync(value.data(), 0, value.bytes(), detail::cudaStreamOf(context)),
+            "clearing a counter");
+  return value;
 }
 
 void findTwo(Context& context, const Problem& problem, const Table& table) {
@@ -38,10 +33,9 @@ void findTwo(Context& context, const Problem& problem, const Table& table) {
   } else {
     // Only the GPU learns whether the floats are bytes, so both searches are enqueued and one
     // quits.
-    const Buffer notBytes(context, sizeof(int));
-    clear(context, notBytes);
-    cuda::findTwoOnTensorCores(context, problem, table, notBytes.data<int>());
-    cuda::findTwo(context, problem, table, notBytes.data<int>());
+    const auto notBytes = zeroed<int>(context);
+    cuda::findTwoOnTensorCores(context, problem, table, notBytes.data());
+    cuda::findTwo(context, problem, table, notBytes.data());
   }
 }
 
@@ -50,9 +44,9 @@ void findMany(Context& context, const Problem& problem, View<Match> table) {
   constexpr int kSlabFloats = 1 << 24;
   const int trains = problem.train.rows.rows;
   const int slabRows = std::clamp(kSlabFloats / std::max(trains, 1), 1, table.rows);
-  const Buffer slab(context, sizeof(float) * trains * slabRows);
+  const Array<float> slab(context, static_cast<size_t>(trains) * slabRows);
   for (int first = 0; first < table.rows; first += slabRows) {
-    const View<float> distances{slab.data<float>(), sizeof(float) * trains,
+    const View<float> distances{slab.data(), sizeof(float) * trains,
                                 std::min(slabRows, table.rows - first), trains};
     cuda::measureDistances(context, problem, first, distances);
     cuda::selectNearest(context, distances, first, table);
@@ -76,21 +70,14 @@ void keepMutual(Context& context, View<Match> forward, View<Match> backward) {
 // Guesses the number of matches, and searches again if there were more.
 std::vector<Match> findWithin(Context& context, const Problem& problem, float radius) {
   const DeviceScope scope(context.device());
-  const Buffer counter(context, sizeof(unsigned long long));
   for (size_t capacity = size_t{16} * problem.query.rows.rows;;) {
-    const Buffer items(context, capacity * sizeof(Match));
-    clear(context, counter);
-    cuda::listWithin(context, problem, radius,
-                     {items.data<Match>(), capacity, counter.data<unsigned long long>()});
-    unsigned long long count = 0;
-    download(context, counter, &count, 1);
+    const Array<Match> items(context, capacity);
+    const auto counter = zeroed<unsigned long long>(context);
+    cuda::listWithin(context, problem, radius, {items.data(), capacity, counter.data()});
+    const unsigned long long count = counter.back();
     detail::require(count <= INT_MAX, "BFMatcher: maxDistance ", radius, " gives ", count,
                     " matches but the limit is ", INT_MAX);
-    if (count <= capacity) {
-      std::vector<Match> matches(count);
-      if (count > 0) download(context, items, matches.data(), static_cast<int>(count));
-      return matches;
-    }
+    if (count <= capacity) return items.download(0, count);
     capacity = count;
   }
 }

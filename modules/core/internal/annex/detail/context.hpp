@@ -1,6 +1,7 @@
 // What a Stream is inside: a queue and a memory pool, implemented once per back end.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -55,6 +56,8 @@ class ANNEX_API Context : public std::enable_shared_from_this<Context> {
   virtual void* allocate(size_t bytes) = 0;
   virtual void deallocate(void* memory, size_t bytes) noexcept = 0;
   virtual PoolBytes poolBytes() const = 0;
+  // Waits, then gives the system what the pool keeps for reuse.
+  virtual void trim() = 0;
 
   // Returns once `host` has been read.
   virtual void upload(const Block& host, const Block& dst) = 0;
@@ -68,7 +71,16 @@ class ANNEX_API Context : public std::enable_shared_from_this<Context> {
   // Later work on this queue starts after all that `other` holds now.
   virtual void waitFor(Context& other) = 0;
   // The last Stream is gone: only arrays that outlive it will still use this object.
-  virtual void retire() noexcept = 0;
+  void retire() noexcept {
+    onRetire();
+    retired_ = true;
+  }
+  bool isRetired() const { return retired_; }
+
+ private:
+  virtual void onRetire() noexcept = 0;
+
+  std::atomic<bool> retired_ = false;
 };
 
 // Copies between two host blocks of one shape.

@@ -29,4 +29,11 @@ void require(bool condition, const Parts&... message) {
   if (!condition) reject(message...);
 }
 
+// NaN is in no range.
+inline void requireRange(const char* owner, const char* name, double value, double low,
+                         double high) {
+  require(value >= low && value <= high, owner, ": ", name, " is ", value, " but must be from ",
+          low, " to ", high);
+}
+
 }  // namespace annex::detail

@@ -1,0 +1,175 @@
+// A uniform grid over 2-D points, and the exact search for the k nearest.
+#pragma once
+
+#include <cmath>
+#include <cstring>
+
+#include "executor.hpp"
+
+namespace annex::tensor {
+
+struct Grid {
+  Point origin;
+  float step;
+  int cols;
+  int rows;
+
+  ANNEX_HD int cells() const { return cols * rows; }
+  ANNEX_HD int colOf(float x) const { return indexOf(x - origin.x, cols); }
+  ANNEX_HD int rowOf(float y) const { return indexOf(y - origin.y, rows); }
+  ANNEX_HD int cellOf(Point point) const { return rowOf(point.y) * cols + colOf(point.x); }
+  ANNEX_HD Point centreOf(int cell) const {
+    const int row = cell / cols;
+    return {origin.x + (static_cast<float>(cell % cols) + 0.5F) * step,
+            origin.y + (static_cast<float>(row) + 0.5F) * step};
+  }
+  ANNEX_HD int indexOf(float offset, int count) const {
+    return static_cast<int>(clamped(offset / step, 0.0F, static_cast<float>(count - 1)));
+  }
+};
+
+ANNEX_HD float squaredDistance(Point a, Point b) {
+  const float dx = a.x - b.x;
+  const float dy = a.y - b.y;
+#ifdef __CUDA_ARCH__
+  return __fmaf_rn(dx, dx, __fmul_rn(dy, dy));
+#else
+  return dx * dx + dy * dy;
+#endif
+}
+
+// Points sorted by cell, each with the number that the caller knows it by.
+struct GridView {
+  Grid grid;
+  const uint32_t* starts;
+  const Point* points;
+  const uint32_t* ids;
+
+  ANNEX_IN_TASK int size() const { return static_cast<int>(starts[grid.cells()]); }
+
+  // Calls emit(slot, id, squared distance) for the k nearest, in no particular order.
+  // 0 < k <= size(). Ties go to the earlier point.
+  template <typename Team, typename Emit>
+  ANNEX_IN_TASK void forNearest(const Team& team, Point centre, int k, Emit emit) const {
+    const Bracket bracket = bracketOf(team, centre, k);
+    int inside = 0;
+    int tied = bracket.countLow;
+    scan(team, centre, bracket.high, [&](uint32_t i, int bits) {
+      int slot = team.place(bits <= bracket.low, inside);
+      const int tiedSlot = team.place(bits > bracket.low && bits <= bracket.high, tied);
+      if (bits > bracket.low) slot = tiedSlot;
+      if (bits <= bracket.high && slot < k) emit(slot, ids[i], floatOf(bits));
+    });
+  }
+
+ private:
+  static constexpr int kInfinity = 0x7f800000;
+
+  // Squared distances as the bits of floats: countLow <= k points are within `low`, and the next
+  // ones, which are all equally far, at `high`.
+  struct Bracket {
+    int low;
+    int high;
+    int countLow;
+  };
+
+  ANNEX_IN_TASK static int bitsOf(float value) { return static_cast<int>(detail::bitsOf(value)); }
+  ANNEX_IN_TASK static float floatOf(int bits) {
+    float value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+  }
+
+  // The whole team calls `visit` together; members without a point get an infinite distance.
+  template <typename Team, typename Visit>
+  ANNEX_IN_TASK void scan(const Team& team, Point centre, int bound, Visit visit) const {
+    const float radius = 1.001F * sqrtf(floatOf(bound)) + 0.01F * grid.step;
+    const int left = grid.colOf(centre.x - radius);
+    const int right = grid.colOf(centre.x + radius);
+    const int bottom = grid.rowOf(centre.y + radius);
+    for (int row = grid.rowOf(centre.y - radius); row <= bottom; ++row) {
+      const uint32_t end = starts[row * grid.cols + right + 1];
+      for (uint32_t first = starts[row * grid.cols + left]; first < end; first += Team::kSize) {
+        const uint32_t i = first + team.rank();
+        visit(i, i < end ? bitsOf(squaredDistance(points[i], centre)) : kInfinity);
+      }
+    }
+  }
+
+  // The count within a squared distance is nearly linear in it, so a few guesses find the bound
+  // without any sorting. Other guesses in between end ties at once and bound the worst case.
+  template <typename Team>
+  ANNEX_IN_TASK Bracket bracketOf(const Team& team, Point centre, int k) const {
+    const int cell = grid.cellOf(centre);
+    const auto wanted = static_cast<float>(k);
+    int guess = bitsOf(grid.step * grid.step * wanted /
+                       (3 * static_cast<float>(starts[cell + 1] - starts[cell] + 1)));
+    Bracket bracket{-1, kInfinity, 0};
+    int countHigh = 0;
+    for (int pass = 0;; ++pass) {
+      int count = 0;
+      int furthest = 0;
+      scan(team, centre, guess, [&](uint32_t /*i*/, int bits) {
+        count += bits <= guess ? 1 : 0;
+        furthest = bits <= guess ? greater(furthest, bits) : furthest;
+      });
+      count = team.sum(count);
+      if (count == k) return {guess, guess, k};
+      if (count < k) {
+        bracket.low = guess;
+        bracket.countLow = count;
+      } else {
+        bracket.high = team.max(furthest);
+        countHigh = count;
+      }
+      if (bracket.high - 1 <= bracket.low) return bracket;
+
+      const float low = floatOf(greater(bracket.low, 0));
+      if (bracket.high == kInfinity) {
+        guess = bitsOf(low * clamped(1.1F * wanted / static_cast<float>(count + 1), 1.2F, 4.0F));
+      } else if (pass % 4 == 2 || countHigh == k + 1) {
+        guess = bracket.high - 1;
+      } else if (pass % 8 == 7) {
+        guess = bracket.low + (bracket.high - bracket.low) / 2;
+      } else {
+        const float share = (static_cast<float>(k - bracket.countLow) + 0.5F) /
+                            static_cast<float>(countHigh - bracket.countLow + 1);
+        guess = bitsOf(low + share * (floatOf(bracket.high) - low));
+      }
+      guess = clamped(guess, bracket.low + 1, bracket.high - 1);
+    }
+  }
+};
+
+struct GridIndex {
+  Grid grid;
+  Indices starts;
+  Array<Point> points;
+  Indices ids;
+
+  GridView view() const { return {grid, starts.data(), points.data(), ids.data()}; }
+};
+
+// Groups `ids` by the cell of pointOf(id), leaving out those whose x is NaN.
+template <typename Exec, typename PointOf>
+Indices groupByCell(const Exec& exec, const Grid& grid, Indices& ids, PointOf pointOf) {
+  const uint32_t* id = ids.data();
+  const auto cellOf = ANNEX_TASK(int i) {
+    const Point point = pointOf(id[i]);
+    return static_cast<uint32_t>(std::isnan(point.x) ? grid.cells() : grid.cellOf(point));
+  };
+  return groupByKey(exec, tabulate<uint32_t>(exec, static_cast<int>(ids.size()), cellOf), ids,
+                    grid.cells());
+}
+
+template <typename Exec, typename PointOf>
+GridIndex indexPoints(const Exec& exec, const Grid& grid, Indices ids, PointOf pointOf) {
+  const Indices starts = groupByCell(exec, grid, ids, pointOf);
+  const uint32_t* id = ids.data();
+  return {grid, starts,
+          tabulate<Point>(
+              exec, static_cast<int>(ids.size()), ANNEX_TASK(int i) { return pointOf(id[i]); }),
+          ids};
+}
+
+}  // namespace annex::tensor

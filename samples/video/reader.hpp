@@ -1,0 +1,17 @@
+// The interface of the plug-in that reads video.
+#pragma once
+
+#include <functional>
+
+#include <opencv2/core.hpp>
+
+namespace annex::samples {
+
+struct Video {
+  std::function<bool(cv::Mat&)> read;  // false at the end, or if the file is no video
+  size_t frames = 0;                   // 0 if unknown
+};
+
+extern "C" void annexOpenVideo(const char* path, Video& video);
+
+}  // namespace annex::samples

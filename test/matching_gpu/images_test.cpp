@@ -1,0 +1,132 @@
+// Matching of images.
+#include <annex/matching_gpu.hpp>
+
+#include "features2d_gpu/match_checks.hpp"
+#include "support/agreement.hpp"
+#include "support/backend_test.hpp"
+#include "support/oxford.hpp"
+#include "support/scene.hpp"
+
+namespace annex::test {
+namespace {
+
+ANNEX_SUITE(Images);
+ANNEX_SUITE(ImagesAtScale);
+
+Features siftOf(const cv::Mat& image, int nfeatures = 0) {
+  return extract(SIFT::create(nfeatures), image);
+}
+
+Matches tensorMatches(const Features& query, const Features& train,
+                      Stream& stream = Stream::Null()) {
+  Matches matches(1);
+  TensorMatcher::create()->match(query.keypoints, query.descriptors, train.keypoints,
+                                 train.descriptors, matches, stream);
+  return matches;
+}
+
+int correctByRatioTest(const Features& query, const Features& train, const cv::Matx33d& truth) {
+  Matches matches;
+  BFMatcher::create()->ratioMatch(query.descriptors, train.descriptors, matches);
+  return countCorrect(query, train, matches, truth);
+}
+
+void expectTilingSolved(const cv::Mat& tile) {
+  const cv::Mat image = makeTiling(tile, 4);
+  const cv::Matx33d truth = secondView(image.size());
+  const Features query = siftOf(image);
+  const Features train = siftOf(warped(image, truth));
+  const Matches matches = tensorMatches(query, train);
+  const int correct = countCorrect(query, train, matches, truth);
+  EXPECT_GT(correct, query.descriptors.rows / 4);
+  EXPECT_GE(correct, 5 * correctByRatioTest(query, train, truth));
+  EXPECT_GE(correct, 0.95 * static_cast<double>(matches.size()));
+  EXPECT_TRUE(sameMatches(tensorMatches(query, train), matches));
+}
+
+TEST_P(Images, SolvesARepeatedPattern) { expectTilingSolved(makeScene({80, 80}, 2)); }
+
+TEST_P(Images, MatchesAnImageToItselfAndNotToAnother) {
+  const Features first = siftOf(makeScene({260, 200}, 1));
+  const Matches matches = tensorMatches(first, first);
+  EXPECT_GE(matches.size(), 0.99 * first.descriptors.rows);
+  for (const cv::DMatch& match : matches) ASSERT_EQ(match.queryIdx, match.trainIdx);
+  EXPECT_LE(tensorMatches(first, siftOf(makeScene({260, 200}, 2))).size(), 5U);
+}
+
+TEST_P(Images, TakesSiftsDeviceOutputAndOrb) {
+  const cv::Mat first = makeScene({300, 240}, 3);
+  const cv::Matx33d truth = secondView(first.size());
+  const cv::Mat second = warped(first, truth);
+  Stream stream;
+  GpuFeatures query;
+  GpuFeatures train;
+  const auto sift = SIFT::create(0, 3, 0.04, 10, 1.6, CV_8U);
+  sift->detectAndComputeAsync(first, cv::noArray(), query, 5000, stream);
+  sift->detectAndComputeAsync(second, cv::noArray(), train, 4000, stream);
+  Matches matches;
+  TensorMatcher::create()->match(query, train, matches, stream);
+  EXPECT_GT(matches.size(), 300U);
+  EXPECT_TRUE(sameMatches(matches, tensorMatches(siftOf(first), siftOf(second))));
+
+  const Features orbQuery = extract(cv::ORB::create(), first);
+  const Features orbTrain = extract(cv::ORB::create(), second);
+  matches = tensorMatches(orbQuery, orbTrain);
+  EXPECT_GT(matches.size(), 100U);
+  EXPECT_GE(countCorrect(orbQuery, orbTrain, matches, truth),
+            0.9 * static_cast<double>(matches.size()));
+}
+
+TEST_P(Images, FewOrDegenerateKeypointsGiveWhatTheyCan) {
+  const cv::Mat image = makeScene({200, 160}, 4);
+  const Features few = siftOf(image, 12);
+  EXPECT_EQ(tensorMatches(few, few).size(), few.keypoints.size());
+  EXPECT_TRUE(tensorMatches({}, few).empty());
+  EXPECT_TRUE(tensorMatches(few, {}).empty());
+  Features flat = siftOf(image, 60);
+  for (cv::KeyPoint& point : flat.keypoints) point.pt.y = 5;
+  EXPECT_TRUE(tensorMatches(flat, flat).empty());
+  for (cv::KeyPoint& point : flat.keypoints) point.pt.x = 5;
+  EXPECT_TRUE(tensorMatches(flat, flat).empty());
+
+  EXPECT_TRUE(failsWith("train keypoints but 2 descriptors", [&] {
+    tensorMatches(few, {few.keypoints, few.descriptors.rowRange(0, 2)});
+  }));
+  flat.keypoints[7].size = 0;
+  EXPECT_TRUE(failsWith("query keypoint 7", [&] { tensorMatches(flat, few); }));
+}
+
+TEST_P(ImagesAtScale, BeatsTheRatioTestOnPhotographs) {
+  if (!hasOxford()) GTEST_SKIP() << "no Oxford images in ANNEX_TEST_DATA";
+  Features unrelated = siftOf(oxfordView(kOxfordSequences.back(), 1));
+  for (const std::string& sequence : kOxfordSequences) {
+    const cv::Mat image = oxfordView(sequence, 1);
+    const Features query = siftOf(image);
+    for (const int view : {2, 3}) {
+      const Features train = siftOf(oxfordView(sequence, view));
+      const cv::Matx33d truth = oxfordHomography(sequence, view);
+      EXPECT_GE(countCorrect(query, train, tensorMatches(query, train), truth),
+                correctByRatioTest(query, train, truth))
+          << sequence << view;
+    }
+    EXPECT_LE(tensorMatches(query, unrelated).size(), 5U) << sequence;
+    unrelated = query;
+    SCOPED_TRACE(sequence);
+    expectTilingSolved(image({300, 250, 160, 160}));
+  }
+}
+
+TEST_P(ImagesAtScale, TakesTwentyThousandKeypointsInUnderTwoGigabytes) {
+  const cv::Mat image = makeTiling(makeScene({440, 440}, 5), 4);
+  const cv::Matx33d truth = secondView(image.size());
+  const Features query = siftOf(image, 20000);
+  const Features train = siftOf(warped(image, truth), 20000);
+  ASSERT_GE(std::min(query.descriptors.rows, train.descriptors.rows), 20000);
+  Stream stream;
+  const Matches matches = tensorMatches(query, train, stream);
+  EXPECT_LT(stream.memoryUsage().peak, size_t{2000000000});
+  EXPECT_GT(countCorrect(query, train, matches, truth), 8000);
+}
+
+}  // namespace
+}  // namespace annex::test
