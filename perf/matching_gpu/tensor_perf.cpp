@@ -47,19 +47,16 @@ void oneContraction(State& state, Stream& stream, Technique technique, bool scat
   state.counters["imbalance"] = probe.imbalance;
 }
 
-// The whole protocol, run once; the time is that of all 560 pairs.
+// The whole protocol; the time is that of all 560 pairs.
 void houseProtocol(State& state, const TensorMatcher& matcher, int points) {
-  static std::map<std::tuple<Backend, Technique, int>, std::pair<double, double>> done;
-  auto& [seconds, accuracy] = done[{getDefaultBackend(), matcher.getTechnique(), points}];
   const auto match = [&](const test::PointPair& pair) {
     Matches matches;
     matcher.matchPoints(pair.query, pair.train, matches);
     return matches;
   };
-  if (seconds == 0)
-    seconds =
-        timeByClock([&, &result = accuracy] { result = test::houseAccuracy(points, 1, match); });
-  while (state.KeepRunning()) state.SetIterationTime(seconds);
+  double accuracy = 0;
+  const auto all = [&] { accuracy = test::houseAccuracy(points, 1, match); };
+  while (state.KeepRunning()) state.SetIterationTime(timeByClock(all));
   state.counters["accuracy"] = accuracy;
 }
 

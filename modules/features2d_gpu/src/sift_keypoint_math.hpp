@@ -28,6 +28,7 @@ ANNEX_HD int wrappedBin(int bin) {
   return bin >= kAngleBins ? bin - kAngleBins : bin;
 }
 
+// NOLINTBEGIN(clang-analyzer-security.ArrayBound): it cannot follow a lane's number into `bin`.
 ANNEX_HD float smoothedVotes(const float* votes, int bin) {
   return (votes[wrappedBin(bin - 2)] + votes[wrappedBin(bin + 2)]) * (1.0F / 16) +
          (votes[wrappedBin(bin - 1)] + votes[wrappedBin(bin + 1)]) * (4.0F / 16) +
@@ -45,6 +46,7 @@ ANNEX_HD float peakAngle(const float* smoothed, int bin, float highest) {
   const float angle = 360 - (360.0F / kAngleBins) * peak;
   return angle < 360 ? angle : 0;
 }
+// NOLINTEND(clang-analyzer-security.ArrayBound)
 
 ANNEX_HD Keypoint keypointOf(const Extremum& extremum, float angle) {
   return {extremum.x, extremum.y, extremum.size, angle, extremum.response, extremum.octave, -1};

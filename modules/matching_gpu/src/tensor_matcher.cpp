@@ -30,7 +30,7 @@ void forEachSetting(S& settings, Visit visit) {
   visit("seed", settings.seed);
 }
 
-const Settings& validated(const Settings& settings) {
+Settings validated(const Settings& settings) {
   detail::requireRange(kName, "technique", static_cast<int>(settings.technique), 0,
                        static_cast<int>(TensorMatcher::Technique::Capped));
   detail::requireRange(kName, "solver", static_cast<int>(settings.solver), 0,
