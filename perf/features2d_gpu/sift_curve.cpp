@@ -74,7 +74,8 @@ void drawCurves(const std::vector<std::vector<Setting>>& curves, std::ostream& s
 
   svg << "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 740 440' font-family='sans-serif' "
          "font-size='12' text-anchor='middle'>\n<rect width='740' height='440' fill='white'/>\n";
-  text(370, 20, "Correct matches as a share of exact mode's (labels: filterScale)");
+  text(370, 20,
+       "Correct matches as a share of exact mode's (along a line: filterScale in steps of 0.1)");
   text(370, 430, "ms at 1080p on " + Stream::Null().deviceInfo().name);
   for (int percent = 0; percent <= 120; percent += 20) {
     svg << cv::format("<path d='M70 %.0f H720' stroke='#ddd'/>\n", yOf(percent / 100.0));
@@ -94,8 +95,11 @@ void drawCurves(const std::vector<std::vector<Setting>>& curves, std::ostream& s
       points += cv::format("%.0f,%.0f ", x, y);
       svg << cv::format("<circle cx='%.0f' cy='%.0f' r='%d' fill='%s'/>\n", x, y, isPreset ? 7 : 3,
                         colours[i]);
-      text(x + (isPreset ? 48 : 15), y + 4,
-           cv::format("%g%s", setting.filterScale, isPreset ? " (fast preset)" : ""), colours[i]);
+      if (isPreset) text(x, y - 13, cv::format("fast preset: %g", setting.filterScale), colours[i]);
+      if (&setting == &curves[i].front())
+        text(x + 4, y + 16, cv::format("%g", setting.filterScale), colours[i]);
+      if (&setting == &curves[i].back())
+        text(x - 10, y + 4, cv::format("%g", setting.filterScale), colours[i]);
     }
     svg << "<polyline fill='none' stroke='" << colours[i] << "' points='" << points << "'/>\n";
     text(650, 300 + 18.0 * static_cast<double>(i),

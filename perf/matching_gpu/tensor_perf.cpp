@@ -55,7 +55,7 @@ void houseProtocol(State& state, const TensorMatcher& matcher, int points) {
     return matches;
   };
   double accuracy = 0;
-  const auto all = [&] { accuracy = test::houseAccuracy(points, 1, match); };
+  const auto all = [&] { accuracy = test::houseAccuracy(points, match); };
   while (state.KeepRunning()) state.SetIterationTime(timeByClock(all));
   state.counters["accuracy"] = accuracy;
 }

@@ -196,21 +196,18 @@ TEST_P(PointSets, ReadsFormatVersionOneAndWritesIt) {
   EXPECT_NE(out.releaseAndGetString().find(saved), std::string::npos);
 }
 
-double accuracyOnHouse(int points, const cv::Ptr<TensorMatcher>& matcher, int every) {
-  return houseAccuracy(points, every,
-                       [&](const PointPair& pair) { return matchOf(pair, matcher); });
+double accuracyOnHouse(int points, const cv::Ptr<TensorMatcher>& matcher) {
+  return houseAccuracy(points, [&](const PointPair& pair) { return matchOf(pair, matcher); });
 }
 
-// The GPU takes all 560 pairs and the CPU every fifth.
 TEST_P(PointSetsAtScale, MatchesTheHouse) {
   if (!hasHouse()) GTEST_SKIP() << "no CMU house in ANNEX_TEST_DATA";
-  const int every = onGpu() ? 1 : 5;
-  EXPECT_GE(accuracyOnHouse(30, TensorMatcher::create(), every), 0.99);
-  EXPECT_GE(accuracyOnHouse(20, TensorMatcher::create(), every), 0.96);
-  EXPECT_GE(accuracyOnHouse(10, TensorMatcher::create(), every), 0.80);
-  const double exact = accuracyOnHouse(20, matcherWith(Technique::Exact), every);
+  EXPECT_GE(accuracyOnHouse(30, TensorMatcher::create()), 0.99);
+  EXPECT_GE(accuracyOnHouse(20, TensorMatcher::create()), 0.96);
+  EXPECT_GE(accuracyOnHouse(10, TensorMatcher::create()), 0.80);
+  const double exact = accuracyOnHouse(20, matcherWith(Technique::Exact));
   for (const Technique technique : kApproximations) {
-    EXPECT_GE(accuracyOnHouse(20, matcherWith(technique), every), exact - 0.02)
+    EXPECT_GE(accuracyOnHouse(20, matcherWith(technique)), exact - 0.02)
         << static_cast<int>(technique);
   }
 }

@@ -23,8 +23,8 @@ PointPair makePointPair(int inliers, int queryOutliers, int trainOutliers, doubl
 bool hasHouse();
 // The first `points` landmarks of a frame of the CMU house against all 30 of a later one.
 PointPair housePair(int frame, int baseline, int points);
-// The usual protocol over every `every`-th pair: the mean of the means of ten baselines.
-double houseAccuracy(int points, int every,
+// The usual protocol over all 560 pairs: the mean of the means of ten baselines.
+double houseAccuracy(int points,
                      const std::function<std::vector<cv::DMatch>(const PointPair&)>& match);
 
 }  // namespace annex::test
