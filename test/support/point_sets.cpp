@@ -27,7 +27,7 @@ cv::Mat_<cv::Point2f> readHouse() {
     cv::Point2f at;
     char comma = 0;
     file >> frame >> comma >> point >> comma >> at.x >> comma >> at.y;
-    if (!file || !cv::Rect(0, 0, kLandmarks, kHouseFrames).contains({point, frame})) {
+    if (!file || !cv::Rect(0, 0, kLandmarks, kHouseFrames).contains(cv::Point(point, frame))) {
       throw std::runtime_error("cannot read " + housePath().string());
     }
     landmarks(frame, point) = at;
