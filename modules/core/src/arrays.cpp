@@ -86,6 +86,13 @@ void Output::finish() {
   if (!onDevice(array_)) mat_.download(array_, stream_);
 }
 
+cv::Mat onHost(cv::InputArray array, Stream& stream) {
+  if (!onDevice(array)) return array.getMat();
+  cv::Mat host;
+  shareDeviceArray(array).download(host, stream);
+  return host;
+}
+
 void downloadInto(const GpuMat& src, cv::Mat& dst, Stream& stream) {
   const GpuMat source = acquireInput(src, stream, "GpuMat: the source");
   if (source.empty()) return;

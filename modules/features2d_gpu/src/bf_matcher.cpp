@@ -1,6 +1,5 @@
 // annex::BFMatcher as OpenCV sees it: the train collection, lists of matches and storage.
 #include <algorithm>
-#include <cmath>
 #include <iterator>
 
 #include <annex/detail/arrays.hpp>
@@ -31,10 +30,7 @@ cv::Mat tableOnHost(cv::InputArray table, Stream& stream) {
   if (table.empty()) return {};
   require(table.type() == CV_32SC4, "BFMatcher: table is ", cv::typeToString(table.type()),
           " but a match table is CV_32SC4");
-  if (!detail::onDevice(table)) return table.getMat();
-  cv::Mat host;
-  detail::shareDeviceArray(table).download(host, stream);
-  return host;
+  return detail::onHost(table, stream);
 }
 
 void appendMatches(const cv::Mat& table, int row, std::vector<cv::DMatch>& matches) {

@@ -19,16 +19,9 @@ using Technique = TensorMatcher::Technique;
 constexpr int kMaxPoints = 512;  // whose 66 million triples take 1.1 GB while they are sorted
 constexpr int64_t kMaxEntries = int64_t{1} << 28;
 
-cv::Mat onHost(cv::InputArray array, Stream& stream) {
-  if (!detail::onDevice(array)) return array.getMat().clone();
-  cv::Mat host;
-  detail::shareDeviceArray(array).download(host, stream);
-  return host;
-}
-
 // Centred and scaled in doubles, so that large coordinates lose nothing as floats.
 std::vector<Point> readPoints(cv::InputArray array, const char* name, Stream& stream) {
-  const cv::Mat given = onHost(array, stream);
+  const cv::Mat given = detail::onHost(array, stream).clone();  // continuous
   const int count = given.empty() ? 0 : given.checkVector(2);
   require(count >= 0, "TensorMatcher: the ", name, " points are ", given.rows, " x ", given.cols,
           " of ", given.channels(), " channels but must be N x 2, or N x 1 of two channels");
@@ -69,7 +62,7 @@ std::vector<Point> readPoints(cv::InputArray array, const char* name, Stream& st
 }
 
 cv::Mat readDescriptors(cv::InputArray array, size_t points, const char* name, Stream& stream) {
-  cv::Mat rows = onHost(array, stream);
+  cv::Mat rows = detail::onHost(array, stream).clone();  // continuous
   require(static_cast<size_t>(rows.rows) == points && rows.channels() == 1,
           "TensorMatcher: there are ", points, " ", name, " points but ", rows.rows,
           " descriptors of ", rows.channels(), " channels; give each point one row of one channel");

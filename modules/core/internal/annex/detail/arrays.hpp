@@ -45,6 +45,9 @@ class ANNEX_API Output {
   GpuMat mat_;
 };
 
+// `array` as the host can read it: shared if it is there already, else downloaded.
+ANNEX_API cv::Mat onHost(cv::InputArray array, Stream& stream);
+
 // Copies `src` into a host matrix of the same size and channels, converting the depth.
 ANNEX_API void downloadInto(const GpuMat& src, cv::Mat& dst, Stream& stream);
 
