@@ -24,3 +24,7 @@ if(ANNEX_BUILD_matching_gpu)
     LIBRARIES annex::matching_gpu annex_timing)
   target_include_directories(perf_matching_gpu PRIVATE ../modules/matching_gpu/internal)
 endif()
+
+if(ANNEX_BUILD_hmm_gpu)
+  annex_add_program(perf_hmm_gpu SOURCES hmm_gpu/hmm_perf.cpp LIBRARIES annex::hmm_gpu annex_timing)
+endif()

@@ -1,7 +1,8 @@
 find_package(CLI11 2 REQUIRED)
 
-add_library(annex_sample_support STATIC common/files.cpp common/point_csv.cpp common/program.cpp)
-target_include_directories(annex_sample_support PUBLIC .)
+add_library(annex_sample_support STATIC
+  common/files.cpp common/point_csv.cpp common/program.cpp common/table.cpp)
+target_include_directories(annex_sample_support PUBLIC . ../modules/core/internal)
 target_link_libraries(annex_sample_support PUBLIC annex::core opencv_imgcodecs CLI11::CLI11)
 annex_set_warnings(annex_sample_support)
 
@@ -24,4 +25,17 @@ endif()
 if(ANNEX_BUILD_matching_gpu)
   annex_add_program(annex_match SOURCES annex_match.cpp
     LIBRARIES annex::matching_gpu opencv_imgproc annex_sample_support ${ANNEX_OPENCV_GEOMETRY})
+endif()
+
+if(ANNEX_BUILD_hmm_gpu)
+  add_library(annex_hmm_support STATIC hmm/sequences.cpp)
+  target_link_libraries(annex_hmm_support PUBLIC annex::hmm_gpu annex_sample_support)
+  annex_set_warnings(annex_hmm_support)
+  annex_add_program(annex_hmm SOURCES annex_hmm.cpp LIBRARIES annex_hmm_support)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+  if(MPI_CXX_FOUND)
+    annex_add_program(annex_hmm_mpi SOURCES annex_hmm_mpi.cpp
+      LIBRARIES annex_hmm_support MPI::MPI_CXX)
+  endif()
 endif()

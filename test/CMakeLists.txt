@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(Eigen3 REQUIRED)
 
 # annex_add_tests(<module> <source>...) makes test_<module>.
 function(annex_add_tests module)
@@ -10,6 +11,14 @@ function(annex_add_tests module)
     target_link_libraries(test_${module} PRIVATE CUDA::cudart)
   endif()
   add_test(NAME ${module} COMMAND test_${module})
+endfunction()
+
+# annex_add_program_test(<name> <argument>...) runs samples/<name>_test.sh.
+function(annex_add_program_test name)
+  if(ANNEX_BUILD_SAMPLES)
+    add_test(NAME samples_${name} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/samples/${name}_test.sh"
+      "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${PROJECT_SOURCE_DIR}/data" ${ARGN})
+  endif()
 endfunction()
 
 annex_add_tests(core backend_test.cpp gpu_mat_test.cpp stream_test.cpp)
@@ -27,12 +36,18 @@ if(ANNEX_BUILD_features2d_gpu)
 endif()
 
 if(ANNEX_BUILD_matching_gpu)
-  find_package(Eigen3 REQUIRED)
   annex_add_tests(matching_gpu contraction_test.cpp images_test.cpp points_test.cpp)
   target_include_directories(test_matching_gpu PRIVATE ../modules/matching_gpu/internal)
   target_link_libraries(test_matching_gpu PRIVATE Eigen3::Eigen)
-  if(ANNEX_BUILD_SAMPLES)
-    add_test(NAME samples COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/samples/samples_test.sh"
-      "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${PROJECT_SOURCE_DIR}/data")
+  annex_add_program_test(images)
+endif()
+
+if(ANNEX_BUILD_hmm_gpu)
+  annex_add_tests(hmm_gpu
+    agreement_test.cpp api_test.cpp golden_test.cpp hard_input_test.cpp speech_test.cpp)
+  target_link_libraries(test_hmm_gpu PRIVATE Eigen3::Eigen)
+  annex_add_program_test(hmm)
+  if(TARGET annex_hmm_mpi)
+    annex_add_program_test(hmm_mpi "${MPIEXEC_EXECUTABLE}")
   endif()
 endif()

@@ -5,6 +5,7 @@ annex_add_module(core
     src/buffer.cpp
     src/device_array.cpp
     src/error.cpp
+    src/files.cpp
     src/gpu_mat.cpp
     src/stream.cpp
     src/cpu/context.cpp

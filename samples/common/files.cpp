@@ -1,7 +1,5 @@
 #include "common/files.hpp"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <fstream>
 #include <set>
@@ -21,29 +19,23 @@ namespace fs = std::filesystem;
 
 std::string lastError() { return std::generic_category().message(errno); }
 
-bool writeDirectly(const Path& path, std::string_view content) {
-  std::ofstream file(path, std::ios::binary);
-  file << content;
-  file.close();
-  return !file.fail();
-}
-
 }  // namespace
 
 std::string extensionOf(const Path& path) { return cv::toLowerCase(path.extension().string()); }
 
-bool hasStorageName(const Path& path) {
-  return std::set<std::string>{".yml", ".yaml", ".xml", ".json"}.count(extensionOf(path)) > 0;
-}
-
 std::string readFile(const Path& path, size_t maxBytes) {
   std::ifstream file(path, std::ios::binary);
-  std::string content(maxBytes + 1, 0);
-  if (!file || file.read(content.data(), static_cast<std::streamsize>(content.size())).bad())
-    fail(path, lastError());
-  content.resize(file.gcount());
-  if (content.size() > maxBytes)
-    fail(path, "is larger than the limit of " + std::to_string(maxBytes) + " bytes");
+  if (!file) fail(path, lastError());
+  std::string content;
+  std::string part(1 << 16, 0);
+  while (file) {
+    if (file.read(part.data(), static_cast<std::streamsize>(part.size())).bad())
+      fail(path, lastError());
+    content.append(part, 0, file.gcount());
+    if (content.size() > maxBytes || (content.size() == part.size() && fs::is_regular_file(path) &&
+                                      fs::file_size(path) > maxBytes))
+      fail(path, "is larger than the limit of " + std::to_string(maxBytes) + " bytes");
+  }
   return content;
 }
 
@@ -77,38 +69,12 @@ void checkOutputs(const std::vector<Path>& outputs, const std::vector<Path>& inp
   }
 }
 
-void writeFile(const Path& path, std::string_view content) {
-  // A pipe or a device cannot be replaced.
-  if (fs::is_other(path)) {
-    if (!writeDirectly(path, content)) fail(path, "cannot be written: " + lastError());
-    return;
-  }
-  const Path target = fs::weakly_canonical(fs::absolute(path));
-  const Path temporary = target.parent_path() / (".annex-" + std::to_string(getpid()) + ".tmp");
-  if (writeDirectly(temporary, content) && std::rename(temporary.c_str(), target.c_str()) == 0)
-    return;
-  const std::string cause = lastError();
-  std::error_code ignored;
-  fs::remove(temporary, ignored);
-  fail(path, "cannot be written: " + cause);
-}
-
 void writePicture(const Path& path, const cv::Mat& picture) {
   std::vector<uchar> bytes;
   if (!cv::haveImageWriter(path.string()) || !cv::imencode(extensionOf(path), picture, bytes)) {
     fail(path, "cannot be written in that format; end the name in .png or .jpg");
   }
   writeFile(path, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-}
-
-void writeStorage(const Path& path, const std::function<void(cv::FileStorage&)>& fill) {
-  if (!hasStorageName(path)) {
-    fail(path, "the name must end in .yml, .yaml, .xml or .json");
-  }
-  // In memory first, because cv::FileStorage does not report a full disk.
-  cv::FileStorage storage(extensionOf(path), cv::FileStorage::WRITE | cv::FileStorage::MEMORY);
-  fill(storage);
-  writeFile(path, storage.releaseAndGetString());
 }
 
 }  // namespace annex::samples

@@ -2,22 +2,22 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <opencv2/core.hpp>
 
+#include <annex/detail/files.hpp>
+
 namespace annex::samples {
 
 using Path = std::filesystem::path;
+using detail::hasStorageName;
+using detail::writeFile;
+using detail::writeStorage;
 
 // In lower case, with the dot.
 std::string extensionOf(const Path& path);
-
-// Whether writeStorage() takes this name.
-bool hasStorageName(const Path& path);
 
 std::string readFile(const Path& path, size_t maxBytes);
 
@@ -28,9 +28,7 @@ cv::Mat readGreyImage(const Path& path);
 // Empty paths are skipped.
 void checkOutputs(const std::vector<Path>& outputs, const std::vector<Path>& inputs);
 
-// These three write through a temporary name, so a failure leaves an earlier file whole.
-void writeFile(const Path& path, std::string_view content);
+// Writes through a temporary name, as writeFile() and writeStorage() do.
 void writePicture(const Path& path, const cv::Mat& picture);
-void writeStorage(const Path& path, const std::function<void(cv::FileStorage&)>& fill);
 
 }  // namespace annex::samples

@@ -6,8 +6,7 @@
 
 namespace annex::samples {
 
-// The columns x and y of a UTF-8 table, as spreadsheets and people save it. Whatever stands above
-// the header, and empty rows, are skipped. Errors name the line.
+// The columns x and y of a table.
 std::vector<cv::Point2d> readPointCsv(const Path& path);
 
 }  // namespace annex::samples

@@ -30,7 +30,9 @@ int runProgram(const char* name, const char* description, int argc, char** argv,
     }
     // OpenCV would repeat our messages, with the file names unescaped.
     cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
-    return body();
+    const int status = body();
+    if (!std::cout.flush()) throw std::runtime_error("the standard output cannot be written");
+    return status;
   } catch (const cv::Exception& error) {
     report(error.err);
   } catch (const std::exception& error) {

@@ -1,11 +1,12 @@
 #include "support/oxford.hpp"
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <stdexcept>
 
 #include <opencv2/imgcodecs.hpp>
+
+#include "support/folders.hpp"
 
 namespace annex::test {
 namespace {
@@ -13,11 +14,6 @@ namespace {
 std::filesystem::path oxfordFolder() { return dataFolder() / "oxford"; }
 
 }  // namespace
-
-std::filesystem::path dataFolder() {
-  const char* data = std::getenv("ANNEX_TEST_DATA");
-  return data != nullptr ? data : ANNEX_SOURCE_DIR "/../shared/data";
-}
 
 bool hasOxford() { return std::filesystem::exists(oxfordFolder()); }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <filesystem>
 #include <string>
 
 #include <opencv2/core.hpp>
@@ -11,9 +10,6 @@ namespace annex::test {
 
 inline const std::array<std::string, 4> kOxfordSequences{"graf", "boat", "wall", "leuven"};
 constexpr int kOxfordViews = 6;
-
-// The parent of all public data sets.
-std::filesystem::path dataFolder();
 
 bool hasOxford();
 // A path below the folder, such as "mosaic-4k.png".

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "support/oxford.hpp"
+#include "support/folders.hpp"
 
 namespace annex::test {
 namespace {

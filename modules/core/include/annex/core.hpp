@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -52,6 +54,16 @@ struct MemoryUsage {
   size_t peak = 0;      ///< the highest `used` so far
   size_t reserved = 0;  ///< taken from the system, including what is kept for reuse
 };
+
+/// How far long work has come. Each algorithm says what it counts.
+struct ProgressReport {
+  int64_t done = 0;
+  int64_t total = 0;  ///< at most; 0 if unknown
+  double value = 0;   ///< the result so far
+};
+
+/// Called on the caller's thread. Returning false ends the work, which keeps its result so far.
+using ProgressCallback = std::function<bool(const ProgressReport&)>;
 
 /// An ordered queue of work on one device, with its own memory pool. Copies share the queue.
 ///

@@ -1,22 +1,9 @@
 #!/usr/bin/env bash
-# Uses the sample programs as a person would: samples_test.sh BIN DATA
-set -euo pipefail
-PATH=$1:$PATH
-data=$2
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-trap 'echo "failed at line $LINENO"; cat log' ERR
-cd "$work"
+# Uses annex_sift and annex_match as a person would.
+# shellcheck source=test/samples/common.sh
+source "$(dirname "$0")/common.sh"
 cp "$data/shapes.png" a.png
 cp "$data/shapes-turned.png" b.png
-
-# refuses WORDS COMMAND...: the command fails and says WORDS.
-refuses() {
-  local words=$1
-  shift
-  if "$@" >log 2>&1; then return 1; fi
-  grep -qF -- "$words" log
-}
 
 is_png() {
   [[ $(head -c 4 "$1" | tail -c 3) == PNG ]]

@@ -1,0 +1,27 @@
+// Whole files. Errors start with the path.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string_view>
+
+#include <opencv2/core.hpp>
+
+#include <annex/export.hpp>
+
+namespace annex::detail {
+
+// Whether writeStorage() takes this name.
+ANNEX_API bool hasStorageName(const std::filesystem::path& path);
+
+// These two write through a temporary name, so a failure leaves an earlier file whole.
+ANNEX_API void writeFile(const std::filesystem::path& path, std::string_view content);
+ANNEX_API void writeStorage(const std::filesystem::path& path,
+                            const std::function<void(cv::FileStorage&)>& fill);
+
+// As cv::Algorithm::save, but through a temporary name.
+ANNEX_API void saveAlgorithm(const cv::Algorithm& algorithm, const std::filesystem::path& path);
+// Reads what that saved.
+ANNEX_API void loadAlgorithm(cv::Algorithm& algorithm, const std::filesystem::path& path);
+
+}  // namespace annex::detail

@@ -1,0 +1,60 @@
+// The emissions of a model on the device: one class for each way of evaluating them.
+#pragma once
+
+#include <memory>
+
+#include <annex/detail/buffer.hpp>
+
+#include "cuda/kernels.hpp"
+#include "model.hpp"
+
+namespace annex::hmm::cuda {
+
+// Hands out parts of a chunk's work space.
+class Arena {
+ public:
+  // What the alignment of all the parts can add to their sizes.
+  static constexpr size_t kPadding = 4096;
+
+  explicit Arena(const detail::Buffer& buffer) : buffer_(buffer) {}
+
+  template <typename T>
+  T* take(size_t rows, size_t cols = 1) {
+    const size_t offset = layout_.add<T>(rows * cols);
+    CV_Assert(layout_.bytes() <= buffer_.size());
+    return buffer_.data<T>(offset);
+  }
+
+ private:
+  const detail::Buffer& buffer_;
+  detail::BufferLayout layout_;
+};
+
+struct EmitterSetup {
+  const Model& model;
+  detail::Context& context;
+  int pitch;
+  bool needsPeaks;
+  bool counts;
+  bool mayUsePolynomials;
+};
+
+class Emitter {
+ public:
+  virtual ~Emitter() = default;
+
+  // What evaluate() takes from the arena.
+  virtual size_t bytesPerFrame() const = 0;
+  virtual Densities evaluate(const Observed& observed, Arena& arena) = 0;
+
+  virtual size_t totalCount() const { return 0; }
+  // Adds to the totals the counts of the frames that were evaluated last.
+  virtual void count(const Observed&, const Chain&, const float* /*posteriors*/, Scratch,
+                     double* /*totals*/) {}
+  // From a host copy of the totals.
+  virtual void report(const double* /*totals*/, Statistics&) const {}
+};
+
+std::unique_ptr<Emitter> makeEmitter(const EmitterSetup& setup);
+
+}  // namespace annex::hmm::cuda

@@ -1,0 +1,343 @@
+// Forward, backward and Viterbi in logarithms, for any model. The logarithms are doubles, so no
+// state is ever lost and no frame needs scaling; only their differences pass through float.
+//
+// A long sequence is cut into segments. Sweeps from every state give each segment's transfer
+// matrix, a scan multiplies those, and then all segments start at once from their true vectors.
+#include "cuda/common.cuh"
+
+namespace annex::hmm::cuda {
+namespace {
+
+constexpr int kLargestTeam = 512;
+
+// The greatest of term(0) to term(count - 1) if Best, else the logarithm of the sum of their
+// powers. Count is `count` if that is known when compiling, else 0.
+template <bool Best, int Count = 0, typename Term>
+__device__ __forceinline__ double combine(int count, Term term, int& winner) {
+  constexpr int kUnrolled = Count > 0 ? Count : 4;
+  double peak = Best ? kNever : -DBL_MAX;
+  winner = 0;
+#pragma unroll kUnrolled
+  for (int i = 0; i < (Count > 0 ? Count : count); ++i) {
+    const double value = term(i);
+    if (value > peak) {
+      peak = value;
+      winner = i;
+    }
+  }
+  if constexpr (Best) return peak;
+  float sum = 0;
+#pragma unroll kUnrolled
+  for (int i = 0; i < (Count > 0 ? Count : count); ++i)
+    sum += fastExp2(static_cast<float>(term(i) - peak));
+  return peak + fastLog2(sum);
+}
+
+// A warp per state and direction.
+__global__ void edgesKernel(Chain chain) {
+  awaitPreviousKernel();
+  const int states = chain.states;
+  const auto state = static_cast<int>(globalIndex() / kWarpSize);
+  if (state >= states) return;
+  const bool outward = blockIdx.y == 1;
+  const Edges edges = outward ? chain.outOf : chain.into;
+  int degree = 0;
+  for (int other = laneIndex(); other < detail::roundUp(states, kWarpSize); other += kWarpSize) {
+    const int place = outward ? state * states + other : other * states + state;
+    const double value = other < states ? chain.transitions[place] : 0;
+    const unsigned votes = __ballot_sync(kAllLanes, value > 0);
+    if (value > 0) {
+      const int slot = (degree + detail::votesBefore(votes)) * states + state;
+      edges.other[slot] = other;
+      edges.weight[slot] = log2(value);
+    }
+    degree += __popc(votes);
+  }
+  for (int slot = degree + laneIndex(); slot < edges.width; slot += kWarpSize) {
+    edges.other[slot * states + state] = 0;
+    edges.weight[slot * states + state] = kNever;
+  }
+  if (laneIndex() == 0) edges.degree[state] = degree;
+}
+
+// One step along the edges. With a Width, a thread has one state and holds its edges in registers.
+template <int Width, bool Best>
+class Stepper {
+ public:
+  __device__ Stepper(const Edges& edges, int states, int state) : edges_(edges), states_(states) {
+#pragma unroll
+    for (int slot = 0; slot < Width; ++slot) {
+      const bool exists = slot < edges.width && state < states;
+      others_[slot] = exists ? edges.other[slot * states + state] : 0;
+      weights_[slot] = exists ? edges.weight[slot * states + state] : kNever;
+    }
+  }
+
+  __device__ double operator()(const double* from, int state, int& predecessor) const {
+    int slot = 0;
+    double value = 0;
+    if constexpr (Width > 0) {
+      value =
+          combine<Best, Width>(Width, [&](int i) { return from[others_[i]] + weights_[i]; }, slot);
+    } else {
+      const auto term = [&](int i) {
+        return from[edges_.other[i * states_ + state]] + edges_.weight[i * states_ + state];
+      };
+      value = combine<Best>(edges_.degree[state], term, slot);
+    }
+    if constexpr (Best) predecessor = edges_.other[slot * states_ + state];
+    return value;
+  }
+
+ private:
+  Edges edges_;
+  int states_;
+  int others_[greater(Width, 1)];
+  double weights_[greater(Width, 1)];
+};
+
+struct Job {
+  Chain chain;
+  Densities densities;
+  Pieces pieces;
+  Lattice lattice;
+  uint16_t* predecessors;
+  int* path;
+  int teamSize;
+  bool makesTransfers;
+  // For each segment the product of the transfers up to it, and of those from it on.
+  const double* prefixes;
+  const double* suffixes;
+};
+
+// What one team does: a piece, or for a transfer matrix a segment from one state.
+template <bool Best>
+struct Run {
+  const Job& job;
+  Piece piece{};
+  int index;
+  int segment;
+
+  __device__ Run(const Job& work, int run) : job(work), index(run) {
+    const Pieces& pieces = job.pieces;
+    const int place = job.makesTransfers ? pieces.wholeCount + run / job.chain.states : run;
+    segment = place - pieces.wholeCount;
+    if (place < pieces.count && pieces.settled[place] == 0) piece = pieces.list[place];
+  }
+
+  // The vector before the first frame's emission.
+  __device__ double opening(int state) const {
+    const int states = job.chain.states;
+    if (job.makesTransfers) return state == index % states ? 0 : kNever;
+    if (piece.before == 0) return log2(job.chain.start[state]);
+    const double* matrix = job.prefixes + offsetOf(segment - 1, states * states);
+    int winner = 0;
+    return combine<Best>(
+        states, [&](int i) { return log2(job.chain.start[i]) + matrix[i * states + state]; },
+        winner);
+  }
+
+  // The likelihood of all later frames, from a state at the first of them.
+  __device__ double closing(int state) const {
+    if (piece.after == 0) return 0;
+    const int states = job.chain.states;
+    const double* row = job.suffixes + (offsetOf(segment + 1, states) + state) * states;
+    int winner = 0;
+    return combine<Best>(states, [&](int i) { return row[i]; }, winner);
+  }
+
+  template <typename Step>
+  __device__ void finish(const Step& step, const double* last, int rank) const {
+    const int states = job.chain.states;
+    const int end = piece.first + piece.length;
+    int winner = 0;
+    if (job.makesTransfers) {
+      for (int state = rank; state < states; state += job.teamSize)
+        job.lattice.transfers[offsetOf(index, states) + state] = step(last, state, winner);
+    } else if (piece.after == 0 && rank == 0) {
+      job.lattice.scores[piece.sequence] =
+          kLn2 * combine<Best>(states, [&](int i) { return last[i]; }, winner);
+      if (Best) job.path[end - 1] = winner;
+    } else if (Best && piece.after > 0) {
+      for (int state = rank; state < states; state += job.teamSize) {
+        step(last, state, winner);
+        job.predecessors[offsetOf(end, job.chain.pitch) + state] = winner;
+      }
+    }
+  }
+};
+
+// A team of threads per run: part of a warp, or a block. Forward and backward run side by side.
+template <int Width, bool Best>
+__global__ void __launch_bounds__(kLargestTeam) sweepKernel(const Job job) {
+  awaitPreviousKernel();
+  constexpr int kAhead = 8;
+  extern __shared__ double vectors[];
+  const int states = job.chain.states;
+  const int teams = static_cast<int>(blockDim.x) / job.teamSize;
+  const int team = threadIndex() / job.teamSize;
+  const int rank = threadIndex() % job.teamSize;
+  const bool backward = blockIdx.y == 1;
+  const Run<Best> run(job, static_cast<int>(blockIdx.x) * teams + team);
+  const int length = run.piece.length;
+  const int steps = detail::warpMax(length);
+  if (steps == 0) return;
+  const Stepper<Width, Best> advance(backward ? job.chain.outOf : job.chain.into, states, rank);
+  double* stored = job.makesTransfers ? nullptr
+                   : backward         ? job.lattice.backward
+                                      : job.lattice.forward;
+  double* previous = vectors + team * states;
+  double* current = previous + teams * states;
+  for (int state = rank; state < states && length > 0; state += job.teamSize)
+    previous[state] = backward ? run.closing(state) : run.opening(state);
+  const int stride = backward ? -1 : 1;
+  int frame = run.piece.first + (backward ? length - 1 : 0);
+  for (int step = 0; step < steps; ++step, frame += stride) {
+    __syncthreads();
+    if (step >= length) continue;
+    for (int state = rank; state < states; state += job.teamSize) {
+      const float density = job.densities.at(frame)[state];
+      if (job.densities.symbols == nullptr && step + kAhead < length)
+        prefetch(job.densities.at(frame + kAhead * stride) + state);
+      int predecessor = 0;
+      const double value =
+          step == 0 && !backward ? previous[state] : advance(previous, state, predecessor);
+      current[state] = value + density;
+      const size_t place = offsetOf(frame, job.chain.pitch) + state;
+      if (Best && step > 0 && !job.makesTransfers) job.predecessors[place] = predecessor;
+      if (stored != nullptr) stored[place] = backward ? value : value + density;
+      if (Width > 0) break;
+    }
+    double* written = current;
+    current = previous;
+    previous = written;
+  }
+  __syncthreads();
+  if (length > 0 && !backward) run.finish(advance, previous, rank);
+}
+
+// One round of a scan by doubling, a thread per element; blockIdx.y is 1 for the suffixes.
+template <bool Best>
+__global__ void scanKernel(int states, Pieces pieces, int reach, const double* in,
+                           size_t inSuffixes, double* out) {
+  awaitPreviousKernel();
+  const int area = states * states;
+  const size_t count = offsetOf(pieces.count - pieces.wholeCount, area);
+  if (globalIndex() >= count) return;
+  const bool suffix = blockIdx.y == 1;
+  const auto segment = static_cast<int>(globalIndex() / area);
+  const auto element = static_cast<int>(globalIndex() % area);
+  const Piece piece = pieces.list[pieces.wholeCount + segment];
+  in += suffix ? inSuffixes : 0;
+  double value = in[globalIndex()];
+  if ((suffix ? piece.after : piece.before) >= reach) {
+    const int left = suffix ? segment : segment - reach;
+    const double* row = in + offsetOf(left, area) + element / states * states;
+    const double* column = in + offsetOf(left + reach, area) + element % states;
+    int winner = 0;
+    value = combine<Best>(states, [&](int i) { return row[i] + column[i * states]; }, winner);
+  }
+  out[blockIdx.y * count + globalIndex()] = value;
+}
+
+// `lanes` lanes per frame. Each frame is normalised by its own total, so that rounding does not
+// build up. The backward value becomes the v for which forward[frame - 1][i] + weight + v[j] is the
+// log-posterior of going from i to j.
+__global__ void posteriorsKernel(const Job job, int lanes) {
+  awaitPreviousKernel();
+  if (job.pieces.settled[blockIdx.x] != 0) return;
+  const Piece piece = job.pieces.list[blockIdx.x];
+  const int rank = threadIndex() % lanes;
+  const int perBlock = kThreads / lanes;
+  for (int base = static_cast<int>(blockIdx.y) * perBlock; base < piece.length;
+       base += static_cast<int>(gridDim.y) * perBlock) {
+    const int frame = piece.first + base + threadIndex() / lanes;
+    const int states = frame < piece.first + piece.length ? job.chain.states : 0;
+    const size_t row = offsetOf(frame, job.chain.pitch);
+    const double* forward = job.lattice.forward + row;
+    double* backward = job.lattice.backward + row;
+    double peak = -DBL_MAX;
+    for (int i = rank; i < states; i += lanes) peak = greater(peak, forward[i] + backward[i]);
+    for (int other = 1; other < lanes; other *= 2)
+      peak = greater(peak, __shfl_xor_sync(kAllLanes, peak, other));
+    const auto power = [&](int i) {
+      return fastExp2(static_cast<float>(forward[i] + backward[i] - peak));
+    };
+    float sum = 0;
+    for (int i = rank; i < states; i += lanes) sum += power(i);
+    for (int other = 1; other < lanes; other *= 2) sum += __shfl_xor_sync(kAllLanes, sum, other);
+    for (int i = rank; i < states; i += lanes) {
+      job.lattice.posteriors[row + i] = sum > 0 ? power(i) / sum : 0;
+      backward[i] =
+          sum > 0 ? backward[i] + job.densities.at(frame)[i] - peak - fastLog2(sum) : kNever;
+    }
+  }
+}
+
+template <bool Best>
+void sweep(const Job& job, int runs, int directions, cudaStream_t stream) {
+  const int width = greater(job.chain.into.width, directions == 2 ? job.chain.outOf.width : 0);
+  const auto kernel = job.chain.states > job.teamSize || width > 8 ? sweepKernel<0, Best>
+                      : width > 4                                  ? sweepKernel<8, Best>
+                      : width > 2                                  ? sweepKernel<4, Best>
+                                                                   : sweepKernel<2, Best>;
+  const int teams = greater(1, kWarpSize / job.teamSize);
+  launch(kernel,
+         {dim3(divUp(runs, teams), directions), dim3(teams * job.teamSize),
+          2 * sizeof(double) * teams * job.chain.states},
+         stream, job);
+}
+
+template <bool Best>
+void sweepAll(Job& job, int directions, cudaStream_t stream) {
+  const int states = job.chain.states;
+  const int segments = job.pieces.count - job.pieces.wholeCount;
+  job.teamSize = states <= kWarpSize ? lanesFor(states)
+                                     : lesser(detail::roundUp(states, kWarpSize), kLargestTeam);
+  if (segments > 0) {
+    job.makesTransfers = true;
+    sweep<Best>(job, segments * states, 1, stream);
+    job.makesTransfers = false;
+    const size_t count = offsetOf(segments, states * states);
+    double* in = job.lattice.transfers;
+    double* out = in + 2 * count;
+    for (int reach = 1; reach < job.pieces.mostSegments; reach *= 2) {
+      detail::LaunchShape shape = threadsFor(count);
+      shape.blocks.y = directions;
+      launch(scanKernel<Best>, shape, stream, states, job.pieces, reach, in, reach == 1 ? 0 : count,
+             out);
+      std::swap(in, out);
+    }
+    job.prefixes = in;
+    job.suffixes = in + count;
+  }
+  sweep<Best>(job, job.pieces.count, directions, stream);
+}
+
+}  // namespace
+
+void listEdges(const Chain& chain, cudaStream_t stream) {
+  detail::LaunchShape shape = threadsFor(offsetOf(chain.states, kWarpSize));
+  shape.blocks.y = 2;
+  launch(edgesKernel, shape, stream, chain);
+}
+
+void runExact(const Chain& chain, const Densities& densities, const Pieces& pieces,
+              const Lattice& lattice, cudaStream_t stream) {
+  constexpr int kEnoughBlocks = 4096;
+  Job job{chain, densities, pieces, lattice, nullptr, nullptr, 0, false, nullptr, nullptr};
+  sweepAll<false>(job, lattice.forward == nullptr ? 1 : 2, stream);
+  if (lattice.forward == nullptr) return;
+  const int lanes = lanesFor(chain.states);
+  const int slices =
+      lesser(divUp(pieces.longest, kThreads / lanes), divUp(kEnoughBlocks, pieces.count));
+  launch(posteriorsKernel, {dim3(pieces.count, slices), kThreads}, stream, job, lanes);
+}
+
+void runViterbi(const Chain& chain, const Densities& densities, const Pieces& pieces,
+                const Lattice& lattice, uint16_t* predecessors, int* path, cudaStream_t stream) {
+  Job job{chain, densities, pieces, lattice, predecessors, path, 0, false, nullptr, nullptr};
+  sweepAll<true>(job, 1, stream);
+}
+
+}  // namespace annex::hmm::cuda

@@ -1,0 +1,179 @@
+// The launchers of the CUDA back end. They work on one chunk of whole sequences, whose frames count
+// from 0. Logarithms are to base 2, and arrays with a value per frame and state have rows of
+// `pitch` elements.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <cuda_runtime_api.h>
+
+#include <annex/detail/view.hpp>
+
+namespace annex::hmm::cuda {
+
+using detail::View;
+
+// A whole sequence, or a segment of a long one.
+struct Piece {
+  int first;
+  int length;
+  int sequence;
+  int before;  // segments of the same sequence
+  int after;
+};
+
+// Whole sequences by falling length, then segments in their order.
+struct Pieces {
+  const Piece* list;
+  int wholeCount;
+  int count;
+  int longest;
+  int mostSegments;  // of one sequence
+  int frames;
+  uint8_t* settled;  // set where the scaled pass is proven accurate
+};
+
+// For each state the transitions that are not 0: [slot][state], padded with weights of -inf.
+struct Edges {
+  int width;
+  int* degree;
+  int* other;
+  double* weight;
+};
+
+struct Chain {
+  int states;
+  int pitch;
+  const double* start;
+  const double* transitions;
+  Edges into;
+  Edges outOf;
+};
+
+// Log-densities: a row per frame or, if there are `symbols`, per symbol.
+struct Densities {
+  float* values;
+  float* peaks;  // the highest of each row
+  int* symbols;
+  int pitch;
+
+  ANNEX_HD size_t rowOf(int frame) const { return symbols == nullptr ? frame : symbols[frame]; }
+  ANNEX_HD const float* at(int frame) const { return values + rowOf(frame) * pitch; }
+};
+
+struct Lattice {
+  double* forward;  // null if only scores are wanted
+  double* backward;
+  float* posteriors;
+  double* transfers;  // four matrices per segment
+  double* scores;     // by sequence, to base e
+};
+
+// What the kernels found in the observations. Both start as all ones.
+struct Findings {
+  unsigned firstBadFrame;  // of the corpus
+  unsigned withinHalfRange;
+};
+
+struct Observed {
+  View<const float> frames;
+  int firstFrame;  // of the corpus
+  Findings* findings;
+};
+
+// Room for the partial sums of slabs of frames, which are then added in a fixed order.
+struct Scratch {
+  void* data;
+  size_t bytes;
+};
+
+// Gaussians evaluated from x - mean, which is accurate for any model.
+struct DirectGaussians {
+  int states;
+  int mixtures;
+  int dims;
+  const float* constants;  // [mixture][state]
+  const float4* terms;     // [mixture][dim][state]: (x - .x) * .y + .z is the scaled distance
+  const float4* factors;   // [mixture][four rows][dim][state] of the whitening matrix, or null
+};
+
+// Diagonal Gaussians as polynomials in z = (x - centre) * scale, for tensor cores.
+struct PolynomialGaussians {
+  static constexpr int kMaxDims = 40;
+
+  int states;
+  int mixtures;
+  int dims;
+  const float2* axes;      // [dim]: centre and scale
+  const float* constants;  // [state][mixture]
+  const float2* terms;     // [state][mixture][dim]: the factors of z and of z^2
+  uint4* packed;
+
+  // A step of the product takes eight dimensions. Kernels exist for these counts.
+  ANNEX_HD int steps() const { return dims <= 16 ? 2 : dims <= 24 ? 3 : 5; }
+  size_t packedCount() const { return size_t{32} * detail::divUp(states, 8) * mixtures * steps(); }
+};
+
+// densities.cu
+void checkFrames(const Observed& observed, cudaStream_t stream);
+void takeSymbols(const Observed& observed, int symbolCount, int* symbols, cudaStream_t stream);
+void takeSupplied(const Observed& observed, const Densities& out, cudaStream_t stream);
+// `shares`, if not null, gets each component's part of its state's density: [frame][mixture][].
+void evaluate(const DirectGaussians& model, View<const float> frames, const Densities& out,
+              float* shares, cudaStream_t stream);
+void findPeaks(const Densities& densities, int rows, cudaStream_t stream);
+
+// polynomials.cu
+bool hasPolynomialKernels();
+void pack(const PolynomialGaussians& model, cudaStream_t stream);
+void evaluate(const PolynomialGaussians& model, const Observed& observed, const Densities& out,
+              cudaStream_t stream);
+// Adds the sums of 1, z and z^2 to totals[state][mixture][1 + 2 dims].
+void addMoments(const PolynomialGaussians& model, View<const float> frames,
+                const Densities& densities, const float* posteriors, Scratch scratch,
+                double* totals, cudaStream_t stream);
+
+// scaled.cu
+constexpr double kLeastScaledTransition = 0x1p-48;
+// The pitch that the scaled pass needs, or 0 if it cannot take so many states on this device.
+int scaledPitch(int states);
+// `packed` has 2 pitch^2 words.
+void packTransitions(const Chain& chain, uint4* packed, cudaStream_t stream);
+// `raised` says that some transition is below kLeastScaledTransition. Then it needs the lattice.
+void runScaled(const Chain& chain, const uint4* packed, bool raised, const Densities& densities,
+               const Pieces& pieces, const Lattice& lattice, cudaStream_t stream);
+
+// pairs.cu. Adds to totals[from][to] the counts of the settled pieces, divided by the transition.
+void addScaledPairs(int pitch, const Pieces& pieces, const Lattice& lattice, Scratch scratch,
+                    double* totals, cudaStream_t stream);
+
+// exact.cu
+void listEdges(const Chain& chain, cudaStream_t stream);
+// Does the pieces that are not settled.
+void runExact(const Chain& chain, const Densities& densities, const Pieces& pieces,
+              const Lattice& lattice, cudaStream_t stream);
+// Fills the scores, the best predecessors, and the path at the end of each sequence.
+void runViterbi(const Chain& chain, const Densities& densities, const Pieces& pieces,
+                const Lattice& lattice, uint16_t* predecessors, int* path, cudaStream_t stream);
+
+// backtrace.cu. `exits` has room for a value per segment and state.
+void traceBack(const Chain& chain, const Pieces& pieces, const uint16_t* predecessors, int* exits,
+               int* path, cudaStream_t stream);
+
+// counts.cu
+void addStarts(const Chain& chain, const Pieces& pieces, const float* posteriors, Scratch scratch,
+               double* totals, cudaStream_t stream);
+// Adds the counts of the pieces that are not settled to totals laid out like chain.outOf.
+void addExactPairs(const Chain& chain, const Pieces& pieces, const Lattice& lattice,
+                   Scratch scratch, double* totals, cudaStream_t stream);
+// totals[symbol][state]
+void addSymbols(const Chain& chain, const int* symbols, int symbolCount, int frames,
+                const float* posteriors, Scratch scratch, double* totals, cudaStream_t stream);
+// Adds the sums of 1, d and d^2, or the lower triangle of d d^T, to totals[state][mixture][], where
+// d is x less the term's first member.
+void addMoments(const DirectGaussians& model, View<const float> frames, int pitch,
+                const float* posteriors, const float* shares, Scratch scratch, double* totals,
+                cudaStream_t stream);
+
+}  // namespace annex::hmm::cuda

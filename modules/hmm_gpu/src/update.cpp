@@ -1,0 +1,144 @@
+// The statistics, and the M-step that turns them into parameters.
+#include <cfloat>
+
+#include <annex/detail/arrays.hpp>
+#include <annex/detail/error.hpp>
+
+#include "gaussians.hpp"
+#include "model.hpp"
+
+namespace annex {
+namespace hmm {
+namespace {
+
+using detail::require;
+
+// A smaller count is too near the rounding of the posteriors to estimate anything from.
+constexpr double kLeastCount = 1e-9;
+
+struct NamedStatistic {
+  const char* name;
+  cv::Mat Statistics::* member;
+  cv::Mat Parameters::* shapedLike;
+};
+
+constexpr std::array<NamedStatistic, 6> kStatistics{{
+    {"start", &Statistics::start, &Parameters::start},
+    {"transitions", &Statistics::transitions, &Parameters::transitions},
+    {"symbols", &Statistics::symbols, &Parameters::symbols},
+    {"weights", &Statistics::weights, &Parameters::weights},
+    {"sums", &Statistics::sums, &Parameters::means},
+    {"squares", &Statistics::squares, &Parameters::covariances},
+}};
+
+void requireShape(const cv::Mat& mat, const cv::Mat& like, const char* name) {
+  if (mat.empty() && like.empty()) return;
+  if (mat.size() == like.size() && mat.type() == CV_64F && mat.isContinuous()) return;
+  detail::reject("HMM: statistics.", name, " is ", detail::sizeText(mat.size()), " ",
+                 cv::typeToString(mat.type()), " but must be a continuous ",
+                 detail::sizeText(like.size()), " CV_64FC1; it comes from another model");
+}
+
+enum class Zeros { Stay, MayFill };
+
+cv::Mat normalized(const cv::Mat& counts, double prior, const cv::Mat& present, Zeros zeros) {
+  cv::Mat result(present.size(), CV_64F);
+  for (int y = 0; y < result.rows; ++y) {
+    const auto* old = present.ptr<double>(y);
+    const auto* count = counts.ptr<double>(y);
+    auto* row = result.ptr<double>(y);
+    double sum = 0;
+    for (int x = 0; x < result.cols; ++x) {
+      row[x] = old[x] > 0 || zeros == Zeros::MayFill ? std::max(count[x], 0.0) + prior : 0;
+      sum += row[x];
+    }
+    for (int x = 0; x < result.cols; ++x) row[x] = sum >= kLeastCount ? row[x] / sum : old[x];
+  }
+  return result;
+}
+
+// Replaces the mean and the covariance of component c, which `model` does not share.
+void updateGaussian(Model& model, const Training& training, const Statistics& statistics, int c) {
+  const HMM::Priors& priors = training.priors;
+  const double seen = statistics.weights.ptr<double>()[c];
+  const double count = seen + priors.frames;
+  if (count < kLeastCount) return;
+  const int dims = model.dims();
+  const auto* sums = statistics.sums.ptr<double>(c);
+  const auto* squares = statistics.squares.ptr<double>(c);
+  auto* mean = model.means.ptr<double>(c);
+  cv::AutoBuffer<double> toPrior(dims);
+  cv::AutoBuffer<double> shift(dims);
+  for (int d = 0; d < dims; ++d) {
+    toPrior[d] = priors.frames > 0 ? priors.mean.at<double>(d) - mean[d] : 0;
+    const bool moves = (training.updates & HMM::UpdateMeans) != 0;
+    shift[d] = moves ? (sums[d] + priors.frames * toPrior[d]) / count : 0;
+    mean[d] = std::clamp<double>(mean[d] + shift[d], -FLT_MAX, FLT_MAX);
+  }
+  if ((training.updates & HMM::UpdateCovariances) == 0) return;
+  const bool full = model.emission == Emission::Full;
+  auto* covariance = model.covariances.ptr<double>(c);
+  for (int i = 0; i < model.covariances.cols; ++i) {
+    const int y = full ? i / dims : i;
+    const int x = full ? i % dims : i;
+    const double spread = priors.frames > 0 && x == y ? priors.variance.at<double>(x) : 0;
+    covariance[i] = (squares[i] + priors.frames * (spread + toPrior[y] * toPrior[x])) / count -
+                    shift[y] * shift[x];
+  }
+  applyFloor(model, training.varianceFloor, model.covariances.row(c));
+}
+
+}  // namespace
+
+Statistics zeroStatistics(const Model& model) {
+  Statistics zero;
+  for (const NamedStatistic& named : kStatistics) {
+    if (const cv::Mat& like = model.*named.shapedLike; !like.empty())
+      zero.*named.member = cv::Mat::zeros(like.size(), CV_64F);
+  }
+  return zero;
+}
+
+Model maximized(Model model, const Training& training, const Statistics& statistics) {
+  for (const NamedStatistic& named : kStatistics) {
+    const cv::Mat& values = statistics.*named.member;
+    requireShape(values, model.*named.shapedLike, named.name);
+    require(values.empty() || std::isfinite(cv::sum(values)[0]), "HMM: statistics.", named.name,
+            " holds a value that is not finite");
+  }
+  const HMM::Priors& priors = training.priors;
+  const auto update = [&](int flag, cv::Mat& mat, const cv::Mat& counts, double prior,
+                          Zeros zeros) {
+    if ((training.updates & flag) != 0 && !mat.empty()) mat = normalized(counts, prior, mat, zeros);
+  };
+  update(HMM::UpdateStart, model.start, statistics.start, priors.start, Zeros::Stay);
+  update(HMM::UpdateTransitions, model.transitions, statistics.transitions, priors.transitions,
+         Zeros::Stay);
+  update(HMM::UpdateSymbols, model.symbols, statistics.symbols, priors.symbols, Zeros::MayFill);
+  update(HMM::UpdateWeights, model.weights, statistics.weights, priors.weights, Zeros::MayFill);
+  if (!model.isGaussian()) return model;
+  require(priors.frames == 0 || priors.mean.cols == model.dims(), "HMM: priors.mean has ",
+          priors.mean.cols, " values but the model has ", model.dims(), " features");
+  model.means = model.means.clone();
+  model.covariances = model.covariances.clone();
+  for (int c = 0; c < model.components(); ++c) updateGaussian(model, training, statistics, c);
+  return model;
+}
+
+}  // namespace hmm
+
+HMM::Statistics& HMM::Statistics::operator+=(const Statistics& other) {
+  if (other.start.empty()) return *this;
+  Statistics sum;
+  sum.logLikelihood = logLikelihood + other.logLikelihood;
+  for (const hmm::NamedStatistic& named : hmm::kStatistics) {
+    const cv::Mat& added = other.*named.member;
+    if (!start.empty()) hmm::requireShape(added, this->*named.member, named.name);
+    if (added.empty()) continue;
+    sum.*named.member = start.empty() ? added.clone() : this->*named.member + added;
+  }
+  *this = sum;
+  return *this;
+}
+
+}  // namespace annex

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Two ranks train the model that one does. The third argument is mpiexec.
+# shellcheck source=test/samples/hmm_data.sh
+source "$(dirname "$0")/hmm_data.sh"
+# shellcheck source=test/samples/common.sh
+source "$(dirname "$0")/common.sh"
+make_sequences >data.csv
+
+# Open MPI's settings for a container with one core and no ssh.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_plm=isolated OMPI_MCA_btl=self,vader
+options=(data.csv --states 3 --mixtures 2 --iterations 5)
+annex_hmm train "${options[@]}" -o 0.yml >log 2>&1
+annex_hmm score 0.yml data.csv >0.csv
+for ranks in 1 2; do
+  "$3" -n $ranks annex_hmm_mpi "${options[@]}" -o $ranks.yml >log 2>&1
+  annex_hmm score $ranks.yml data.csv >$ranks.csv
+  paste -d, 0.csv $ranks.csv >log
+  [[ $(awk -F, 'NR > 1 && ($2 - $4) ^ 2 < 1e-8' log | wc -l) == 12 ]]
+done

@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Uses annex_hmm as a person would.
+# shellcheck source=test/samples/hmm_data.sh
+source "$(dirname "$0")/hmm_data.sh"
+# shellcheck source=test/samples/common.sh
+source "$(dirname "$0")/common.sh"
+make_sequences >data.csv
+
+annex_hmm train data.csv --states 3 --mixtures 2 --left-to-right --iterations 7 -o model.yml 2>log
+grep -q 'iteration 7 of 7' log
+annex_hmm score model.yml data.csv >scores.csv
+[[ $(head -1 scores.csv) == sequence,log_likelihood && $(wc -l <scores.csv) == 13 ]]
+annex_hmm decode model.yml data.csv >log
+[[ $(awk -F, 'NR > 1 && $3 == int($2 / 10)' log | wc -l) == 360 ]]
+
+# The same table, saved in other ways.
+same_scores() {
+  annex_hmm score model.yml /dev/stdin >log
+  cmp log scores.csv
+}
+sed 's/,/;/g; s/\./,/g; s/$/\r/; 1s/.*/\xef\xbb\xbf\U&/' data.csv | same_scores
+(printf 'Levels by sequence\nmade in 2026\n\n' && tr , '\t' <data.csv && echo) | same_scores
+awk -F, '{ print (NR == 1 ? "" : NR) "," $3 ",\"" $1 "\"," $2 }' data.csv | same_scores
+awk '{ print (NR == 1 ? -1 : (NR - 2) % 30), $0 }' data.csv | sort -sn | cut -d' ' -f2 | same_scores
+
+# Names stay text.
+printf 'sequence,level,noise\n"=1+""2"",3",1,1\n\033[2J,1,1\n-4,1,1\n' >names.csv
+annex_hmm score model.yml names.csv >log
+grep -qF "\"'=1+\"\"2\"\",3\"," log
+grep -qF '\x1b[2J,' log
+grep -q '^-4,' log
+
+printf 'sequence,symbol\na,0\na,2\na,2\n' >symbols.csv
+annex_hmm train symbols.csv --categorical --states 2 -o symbols.json >log 2>&1
+printf 'sequence,symbol\nb,1\n' | annex_hmm score symbols.json /dev/stdin | grep -qx 'b,-inf'
+
+cp model.yml before.yml
+sed '5s/,[^,]*$/,nan/' data.csv >nan.csv
+head -c 900 model.yml >cut.yml
+refuses "nan.csv: line 5: noise is 'nan'" annex_hmm train nan.csv --states 2 -o model.yml
+refuses "states is 0" annex_hmm train data.csv --states 0 -o model.yml
+refuses "line 2: 0." annex_hmm train data.csv --states 2 --categorical -o model.yml
+refuses "has no header with the column sequence" annex_hmm train before.yml --states 2 -o model.yml
+refuses "must end in .yml" annex_hmm train data.csv --states 2 -o model.txt
+refuses "the model needs a column level" annex_hmm score model.yml symbols.csv
+refuses "cut.yml: " annex_hmm score cut.yml data.csv
+cmp model.yml before.yml
