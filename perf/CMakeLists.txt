@@ -28,3 +28,14 @@ endif()
 if(ANNEX_BUILD_hmm_gpu)
   annex_add_program(perf_hmm_gpu SOURCES hmm_gpu/hmm_perf.cpp LIBRARIES annex::hmm_gpu annex_timing)
 endif()
+
+if(ANNEX_BUILD_linalg_gpu)
+  annex_add_program(perf_linalg_gpu SOURCES linalg_gpu/cholesky_perf.cpp
+    LIBRARIES annex::linalg_gpu annex_cholesky_reference annex_timing)
+  annex_add_program(perf_cholesky_study SOURCES linalg_gpu/launch_study.cpp
+    LIBRARIES annex::linalg_gpu)
+  if(ANNEX_WITH_CUDA)
+    target_compile_definitions(perf_linalg_gpu PRIVATE ANNEX_WITH_CUDA)
+    target_link_libraries(perf_linalg_gpu PRIVATE CUDA::cusolver CUDA::cudart)
+  endif()
+endif()

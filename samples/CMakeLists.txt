@@ -39,3 +39,9 @@ if(ANNEX_BUILD_hmm_gpu)
       LIBRARIES annex_hmm_support MPI::MPI_CXX)
   endif()
 endif()
+
+if(ANNEX_BUILD_linalg_gpu)
+  find_package(Eigen3 REQUIRED)
+  annex_add_program(annex_cholesky SOURCES annex_cholesky.cpp cholesky/matrix_market.cpp
+    LIBRARIES annex::linalg_gpu annex_sample_support Eigen3::Eigen)
+endif()

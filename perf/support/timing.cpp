@@ -8,7 +8,6 @@
 #endif
 
 namespace annex::perf {
-namespace {
 
 void measure(benchmark::State& state, const std::function<double()>& timeOnce) {
   // A GPU needs three calls to load its kernels and build its graphs; slow calls need no more than
@@ -18,8 +17,6 @@ void measure(benchmark::State& state, const std::function<double()>& timeOnce) {
   }
   while (state.KeepRunning()) state.SetIterationTime(timeOnce());
 }
-
-}  // namespace
 
 void check(bool condition, const std::string& failure) {
   if (!condition) throw std::runtime_error(failure);

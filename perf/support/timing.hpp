@@ -17,7 +17,8 @@ using Call = std::function<void()>;
 double timeOnStream(Stream& stream, const Call& call);
 double timeByClock(const Call& call);
 
-// Warms up, then fills `state` with timings.
+// These warm up, then fill `state` with timings.
+void measure(benchmark::State& state, const std::function<double()>& timeOnce);
 void measureOnStream(benchmark::State& state, Stream& stream, const Call& call);
 void measureByClock(benchmark::State& state, const Call& call);
 

@@ -6,3 +6,10 @@ target_link_libraries(annex_fixtures PUBLIC opencv_core opencv_imgproc opencv_im
 annex_set_warnings(annex_fixtures)
 
 annex_add_program(make_data SOURCES make_data.cpp LIBRARIES annex_fixtures)
+
+if(ANNEX_BUILD_linalg_gpu)
+  find_package(Eigen3 REQUIRED)
+  add_library(annex_cholesky_reference STATIC ../reference/cholesky.cpp matrices.cpp)
+  target_link_libraries(annex_cholesky_reference PUBLIC annex_fixtures Eigen3::Eigen)
+  annex_set_warnings(annex_cholesky_reference)
+endif()

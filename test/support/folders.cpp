@@ -10,9 +10,7 @@ namespace annex::test {
 
 namespace fs = std::filesystem;
 
-fs::path projectFolder() {
-  return fs::exists(ANNEX_SOURCE_DIR) ? fs::path(ANNEX_SOURCE_DIR) : fs::current_path();
-}
+fs::path projectFolder() { return ANNEX_SOURCE_DIR; }
 
 fs::path dataFolder() {
   const char* data = std::getenv("ANNEX_TEST_DATA");

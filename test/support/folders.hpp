@@ -5,7 +5,6 @@
 
 namespace annex::test {
 
-// The source tree or, for a program that was moved to another machine, the working folder.
 std::filesystem::path projectFolder();
 
 // The parent of all public data sets.

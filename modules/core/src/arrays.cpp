@@ -102,6 +102,16 @@ void downloadInto(const GpuMat& src, cv::Mat& dst, Stream& stream) {
   });
 }
 
+void deliver(const cv::Mat& values, cv::OutputArray array, Stream& stream, const char* name) {
+  if (values.empty()) {
+    releaseOutput(array);
+  } else if (onDevice(array)) {
+    Output(array, values.size(), values.type(), stream, name).mat().upload(values, stream);
+  } else if (array.needed()) {
+    values.copyTo(array);
+  }
+}
+
 void releaseOutput(cv::OutputArray array) {
   if (GpuMat* owner = Access::owner(array)) {
     owner->release();

@@ -11,20 +11,11 @@ namespace annex {
 namespace hmm {
 namespace {
 
+using detail::deliver;
 using detail::require;
 
 double totalOf(const std::vector<double>& scores) {
   return std::accumulate(scores.begin(), scores.end(), 0.0);
-}
-
-void deliver(const cv::Mat& values, cv::OutputArray array, Stream& stream, const char* name) {
-  if (values.empty()) {
-    detail::releaseOutput(array);
-  } else if (detail::onDevice(array)) {
-    detail::Output(array, values.size(), values.type(), stream, name).mat().upload(values, stream);
-  } else if (array.needed()) {
-    values.copyTo(array);
-  }
 }
 
 class HiddenMarkovModel final : public HMM {

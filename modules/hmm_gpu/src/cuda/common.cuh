@@ -13,28 +13,22 @@ namespace annex::hmm::cuda {
 
 using detail::awaitPreviousKernel;
 using detail::divUp;
+using detail::globalIndex;
 using detail::greater;
 using detail::kAllLanes;
 using detail::kWarpSize;
 using detail::laneIndex;
 using detail::launch;
 using detail::lesser;
+using detail::multiprocessors;
+using detail::offsetOf;
 using detail::threadIndex;
+using detail::threadsFor;
 using detail::warpIndex;
 
-constexpr int kThreads = 256;
+constexpr int kThreads = detail::kFlatThreads;
 constexpr double kLn2 = 0.693147180559945309;
 constexpr double kNever = -HUGE_VAL;
-
-inline detail::LaunchShape threadsFor(size_t count) {
-  return {dim3(static_cast<unsigned>(divUp<size_t>(count, kThreads))), kThreads};
-}
-
-__device__ __forceinline__ size_t globalIndex() {
-  return static_cast<size_t>(blockIdx.x) * blockDim.x + threadIdx.x;
-}
-
-ANNEX_HD size_t offsetOf(int row, int pitch) { return static_cast<size_t>(row) * pitch; }
 
 // The least power of two that holds `count`, up to a warp.
 inline int lanesFor(int count) {
@@ -125,7 +119,5 @@ void sumInSlabs(int frames, int wanted, int longest, size_t count, Scratch scrat
     first = end;
   }
 }
-
-inline int multiprocessors() { return detail::deviceAttribute(cudaDevAttrMultiProcessorCount); }
 
 }  // namespace annex::hmm::cuda

@@ -54,20 +54,19 @@ class Conveyor {
   Block sent_;
 };
 
-size_t halfOfDevice(const Stream& stream) {
-  // Asking takes longer than a small pass.
-  thread_local std::pair<int, size_t> known{-1, 0};
-  if (known.first != stream.device())
-    known = {stream.device(), stream.deviceInfo().totalMemory / 2};
-  return known.second;
-}
+// Kept with the queue, because asking takes longer than a small pass.
+struct DeviceMemory {
+  explicit DeviceMemory(detail::Context& context)
+      : bytes(detail::Access::streamOver(context).deviceInfo().totalMemory) {}
+  size_t bytes;
+};
 
 class CudaEngine final : public Engine {
  public:
   CudaEngine(const Corpus& corpus, size_t budget, Stream& stream)
       : corpus_(corpus),
         context_(detail::contextOf(stream)),
-        budget_(std::min(budget, halfOfDevice(stream))),
+        budget_(std::min(budget, context_.attached<DeviceMemory>().bytes / 2)),
         frames_(corpus.block()),
         streams_(!corpus.onGpu()) {
     const size_t bytes = frames_.rowBytes() * frames_.rows;

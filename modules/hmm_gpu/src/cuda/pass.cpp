@@ -5,13 +5,8 @@
 #include <annex/detail/cuda/runtime.hpp>
 
 namespace annex::hmm::cuda {
-namespace {
 
-void fillBytes(void* memory, int value, size_t bytes, cudaStream_t stream) {
-  detail::checkCuda(cudaMemsetAsync(memory, value, bytes, stream), "clearing work space");
-}
-
-}  // namespace
+using detail::fillBytes;
 
 Pass::Pass(const Model& model, Task task, int sequences, bool mayUsePolynomials,
            detail::Context& context)

@@ -51,6 +51,10 @@ ANNEX_API cv::Mat onHost(cv::InputArray array, Stream& stream);
 // Copies `src` into a host matrix of the same size and channels, converting the depth.
 ANNEX_API void downloadInto(const GpuMat& src, cv::Mat& dst, Stream& stream);
 
+// Copies a result that was made on the host into an output of any kind, if that is needed.
+ANNEX_API void deliver(const cv::Mat& values, cv::OutputArray array, Stream& stream,
+                       const char* name);
+
 ANNEX_API void releaseOutput(cv::OutputArray array);
 
 inline std::string sizeText(cv::Size size) {

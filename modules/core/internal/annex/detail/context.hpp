@@ -5,7 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <mutex>
+#include <typeindex>
 
 #include <annex/detail/view.hpp>
 #include <annex/export.hpp>
@@ -70,8 +73,19 @@ class ANNEX_API Context : public std::enable_shared_from_this<Context> {
   virtual bool isIdle() const = 0;
   // Later work on this queue starts after all that `other` holds now.
   virtual void waitFor(Context& other) = 0;
+
+  // The queue's one T, such as a library's handle. It is made from the queue when first asked for.
+  template <typename T>
+  T& attached() {
+    const std::scoped_lock lock(attachmentMutex_);
+    std::shared_ptr<void>& slot = attachments_[typeid(T)];
+    if (!slot) slot = std::make_shared<T>(*this);
+    return *static_cast<T*>(slot.get());
+  }
+
   // The last Stream is gone: only arrays that outlive it will still use this object.
   void retire() noexcept {
+    attachments_.clear();
     onRetire();
     retired_ = true;
   }
@@ -81,6 +95,8 @@ class ANNEX_API Context : public std::enable_shared_from_this<Context> {
   virtual void onRetire() noexcept = 0;
 
   std::atomic<bool> retired_ = false;
+  std::mutex attachmentMutex_;
+  std::map<std::type_index, std::shared_ptr<void>> attachments_;
 };
 
 // Copies between two host blocks of one shape.

@@ -42,6 +42,8 @@ ANNEX_HD constexpr T roundUp(T value, T multiple) {
   return divUp(value, multiple) * multiple;
 }
 
+ANNEX_HD constexpr size_t offsetOf(int row, int pitch) { return static_cast<size_t>(row) * pitch; }
+
 // std::min, std::max and std::clamp are not available in device code.
 template <typename T>
 ANNEX_HD constexpr T lesser(T a, T b) {

@@ -15,6 +15,17 @@ struct LaunchShape {
   size_t sharedBytes = 0;
 };
 
+constexpr int kFlatThreads = 256;
+
+// A thread per item. The kernel finds its own by globalIndex().
+inline LaunchShape threadsFor(size_t count) {
+  return {dim3(static_cast<unsigned>(divUp<size_t>(count, kFlatThreads))), kFlatThreads};
+}
+
+__device__ __forceinline__ size_t globalIndex() {
+  return static_cast<size_t>(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
 // The first call of every kernel that launch() starts. On Hopper and later the blocks are placed
 // while the previous kernel drains, which hides the launch latency; here they wait for its results.
 __device__ __forceinline__ void awaitPreviousKernel() {

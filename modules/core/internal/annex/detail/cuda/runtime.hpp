@@ -20,6 +20,12 @@ inline cudaStream_t cudaStreamOf(const Context& context) {
 // An attribute of the current device.
 ANNEX_API int deviceAttribute(cudaDeviceAttr attribute);
 
+inline int multiprocessors() { return deviceAttribute(cudaDevAttrMultiProcessorCount); }
+
+inline void fillBytes(void* memory, int value, size_t bytes, cudaStream_t stream) {
+  checkCuda(cudaMemsetAsync(memory, value, bytes, stream), "clearing work space");
+}
+
 // Makes a device current, and restores the caller's choice afterwards.
 class ANNEX_API DeviceScope {
  public:

@@ -1,0 +1,23 @@
+find_package(Eigen3 REQUIRED)
+
+annex_add_module(linalg_gpu
+  SOURCES
+    src/arguments.cpp
+    src/cholesky.cpp
+    src/refinement.cpp
+    src/tuner.cpp
+    src/cpu/engine.cpp
+  CUDA_SOURCES
+    src/cuda/batched.cu
+    src/cuda/elements.cu
+    src/cuda/engine.cpp
+    src/cuda/factorization.cpp
+    src/cuda/libraries.cpp
+    src/cuda/split_update.cu
+    src/cuda/substitution.cu
+    src/cuda/tiled.cu)
+target_link_libraries(annex_linalg_gpu PUBLIC annex::core PRIVATE Eigen3::Eigen)
+if(ANNEX_WITH_CUDA)
+  target_link_libraries(annex_linalg_gpu PRIVATE CUDA::cublas CUDA::cusolver)
+  target_compile_options(annex_linalg_gpu PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>")
+endif()

@@ -1,0 +1,82 @@
+// Matrices that are factored in one go: each element is read once and written once.
+#include "cuda/triangle.cuh"
+
+namespace annex::linalg::cuda {
+namespace {
+
+constexpr int kSmallWarps = 4;
+
+// N lanes per matrix.
+template <typename T, int N>
+__global__ void __launch_bounds__(kSmallWarps* kWarpSize) smallKernel(Batch<T> batch) {
+  awaitPreviousKernel();
+  __shared__ Piece<T, N> pieces[kSmallWarps];
+  Piece<T, N>& piece = pieces[warpIndex()];
+  const size_t wanted = detail::globalIndex() / N;
+  const bool exists = wanted < static_cast<size_t>(batch.count());
+  const int index = exists ? static_cast<int>(wanted) : 0;
+  const int first = index * batch.order();
+  const int rows = exists ? batch.order() : 0;
+  load(piece, placeIn(batch.src.rowRange(first, rows), 0, 0));
+  __syncwarp();
+  factor(piece);
+  const int bad = badPivotOf(piece);
+  store(piece, placeIn(batch.dst.rowRange(first, rows), 0, 0));
+  if (exists && laneIndex() % N == 0) batch.status(index, 0) = bad;
+}
+
+template <typename T, int N>
+void launchSmall(const Batch<T>& batch, cudaStream_t stream) {
+  constexpr int kPerBlock = kSmallWarps * kWarpSize / N;
+  launch(smallKernel<T, N>, {dim3((batch.count() - 1) / kPerBlock + 1), kSmallWarps * kWarpSize},
+         stream, batch);
+}
+
+template <typename T>
+__global__ void __launch_bounds__(256, 2) mediumKernel(Batch<T> batch) {
+  awaitPreviousKernel();
+  extern __shared__ uint4 shared[];
+  auto* pieces = reinterpret_cast<Piece<T>*>(shared);
+  const auto index = static_cast<int>(blockIdx.x);
+  const int side = divUp(batch.order(), kWarpSize);
+  loadTriangle(pieces, side, matrixOf(batch.src, index, batch.order()), 0);
+  __syncthreads();
+  factorTriangle(pieces, side);
+  storeTriangle(pieces, side, matrixOf(batch.dst, index, batch.order()), 0);
+  if (warpIndex() > 0) return;
+  const int bad = badPivotOf(pieces, side);
+  if (laneIndex() == 0) batch.status(index, 0) = bad;
+}
+
+}  // namespace
+
+template <typename T>
+void factorSmall(const Batch<T>& batch, cudaStream_t stream) {
+  if (batch.order() <= 4) return launchSmall<T, 4>(batch, stream);
+  if (batch.order() <= 8) return launchSmall<T, 8>(batch, stream);
+  if (batch.order() <= 16) return launchSmall<T, 16>(batch, stream);
+  launchSmall<T, kLargestSmallOrder>(batch, stream);
+}
+
+template <typename T>
+size_t mediumSharedBytes(int order) {
+  const size_t side = divUp(order, kWarpSize);
+  return sizeof(Piece<T>) * side * (side + 1) / 2;
+}
+
+template <typename T>
+void factorMedium(const Batch<T>& batch, cudaStream_t stream) {
+  // Fewer warps per block leave room for more blocks, which hide each other's serial steps.
+  const int threads = batch.order() <= 64 ? 64 : batch.order() <= 128 ? 128 : 256;
+  launch(mediumKernel<T>, {dim3(batch.count()), dim3(threads), mediumSharedBytes<T>(batch.order())},
+         stream, batch);
+}
+
+template void factorSmall(const Batch<float>&, cudaStream_t);
+template void factorSmall(const Batch<double>&, cudaStream_t);
+template size_t mediumSharedBytes<float>(int);
+template size_t mediumSharedBytes<double>(int);
+template void factorMedium(const Batch<float>&, cudaStream_t);
+template void factorMedium(const Batch<double>&, cudaStream_t);
+
+}  // namespace annex::linalg::cuda

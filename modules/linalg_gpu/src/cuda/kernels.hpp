@@ -1,0 +1,79 @@
+// The launchers of the CUDA back end, for float and double.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "items.hpp"
+
+namespace annex::linalg::cuda {
+
+template <typename T>
+struct Batch {
+  View<const T> src;
+  View<T> dst;
+  View<int> status;
+
+  ANNEX_HD int order() const { return dst.cols; }
+  ANNEX_HD int count() const { return status.rows; }
+};
+
+// batched.cu. A part of a warp per matrix, in registers.
+constexpr int kLargestSmallOrder = 32;
+template <typename T>
+void factorSmall(const Batch<T>& batch, cudaStream_t stream);
+// A block per matrix, in shared memory.
+template <typename T>
+size_t mediumSharedBytes(int order);
+template <typename T>
+void factorMedium(const Batch<T>& batch, cudaStream_t stream);
+
+// tiled.cu
+struct TiledShape {
+  int blocks;
+  int threads;
+  int tile;
+};
+template <typename T>
+size_t tiledSharedBytes(int tile);
+inline size_t tiledCounters(int order, int count, int tile) {
+  return 1 + detail::offsetOf(count, detail::divUp(order, tile));
+}
+// Factors the columns from `first` to `end`, which have had the updates from all earlier ones.
+// `end` is the order, or a whole number of tiles on. The counters must be 0.
+template <typename T>
+void factorTiled(const Batch<T>& batch, int first, int end, const TiledShape& shape,
+                 unsigned* counters, cudaStream_t stream);
+
+// split_update.cu. The depth is a multiple of 32.
+bool hasSplitUpdate();
+size_t splitUpdateBytes(int rows, int depth);
+// target -= panel * (its first target.cols rows)^T, at least on and below the diagonal.
+void splitUpdate(View<const float> panel, View<float> target, void* work, cudaStream_t stream);
+
+// substitution.cu. Part of a warp per matrix and right-hand side.
+constexpr int kLargestSubstitution = 512;
+template <typename T>
+void substitute(View<const T> factor, View<T> x, cudaStream_t stream);
+
+// elements.cu. All take batches.
+enum class Triangle {
+  CopyLower,     // to the lower triangle
+  MirrorLower,   // to the upper triangle and the diagonal
+  UpperToLower,  // and set the upper triangle to 0
+};
+template <typename T>
+void moveTriangle(Triangle move, View<const T> src, View<T> dst, cudaStream_t stream);
+template <typename T>
+void setIdentities(View<T> batch, cudaStream_t stream);
+template <typename T>
+void sumLogDiagonals(View<const T> factor, View<double> out, cudaStream_t stream);
+// Turns cuSOLVER's `info` and the diagonal into our status, and marks a bad pivot.
+template <typename T>
+void settleStatus(View<T> factor, const int* info, View<int> status, cudaStream_t stream);
+void listAddresses(const void* first, size_t stride, int count, void** addresses,
+                   cudaStream_t stream);
+void narrow(const Narrowing& job, cudaStream_t stream);
+void measure(const Correction& job, cudaStream_t stream);
+void correct(const Correction& job, cudaStream_t stream);
+
+}  // namespace annex::linalg::cuda

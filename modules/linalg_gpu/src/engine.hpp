@@ -1,0 +1,61 @@
+// The operations that each back end implements. Arrays are in its memory, and not empty.
+#pragma once
+
+#include <annex/detail/context.hpp>
+#include <annex/linalg_gpu.hpp>
+
+#include "items.hpp"
+
+namespace annex::linalg {
+
+using detail::Context;
+
+template <typename T>
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual void factor(Context& context, View<const T> src, View<T> dst, View<int> status,
+                      const CholeskyOptions& options) const = 0;
+  // x holds the right-hand sides.
+  virtual void solve(Context& context, View<const T> factor, View<T> x) const = 0;
+  virtual void invert(Context& context, View<const T> factor, View<T> inverse) const = 0;
+  virtual void logDet(Context& context, View<const T> factor, View<double> out) const = 0;
+  // out = a^T b
+  virtual void crossProduct(Context& context, View<const T> a, View<const T> b,
+                            View<T> out) const = 0;
+};
+
+// The steps of iterative refinement.
+class Refiner {
+ public:
+  virtual ~Refiner() = default;
+
+  virtual void narrow(Context& context, const Narrowing& job) const = 0;
+  // residual -= a x
+  virtual void subtractProduct(Context& context, View<const double> a, View<const double> x,
+                               View<double> residual) const = 0;
+  virtual void measure(Context& context, const Correction& job) const = 0;
+  virtual void correct(Context& context, const Correction& job) const = 0;
+};
+
+struct Engines {
+  const Engine<float>& floats;
+  const Engine<double>& doubles;
+  const Refiner& refiner;
+};
+
+const Engines& cpuEngines();
+const Engines& cudaEngines();
+
+inline const Engines& enginesOf([[maybe_unused]] const Context& context) {
+#ifdef ANNEX_WITH_CUDA
+  if (context.isCuda()) return cudaEngines();
+#endif
+  return cpuEngines();
+}
+
+// Whether the current CUDA device can run tiles of this size.
+bool cudaTileFits(int tile, bool isDouble);
+
+}  // namespace annex::linalg

@@ -1,0 +1,67 @@
+// The arithmetic of iterative refinement, for both back ends. It works on the system scaled to a
+// unit diagonal, with each residual scaled to 1, so that float's range never matters.
+#pragma once
+
+#include <cmath>
+
+#include <annex/detail/view.hpp>
+
+namespace annex::linalg {
+
+using detail::View;
+
+template <typename T>
+ANNEX_HD View<const T> readOnly(View<T> view) {
+  return {view.data, view.step, view.rows, view.cols};
+}
+
+// Matrix `index` of a batch of this order.
+template <typename T>
+ANNEX_HD View<T> matrixOf(View<T> batch, int index, int order) {
+  return batch.rowRange(index * order, order);
+}
+
+struct Narrowing {
+  View<const double> matrix;
+  View<float> narrow;
+  double* scales;
+  double* rowSums;  // of the scaled magnitudes in the lower triangle
+
+  ANNEX_HD void setScale(int y) const { scales[y] = 1 / sqrt(matrix(y, y)); }
+  // Returns the magnitude.
+  ANNEX_HD double convert(int y, int x) const {
+    const double value = matrix(y, x) * scales[y] * scales[x];
+    narrow(y, x) = static_cast<float>(value);
+    return fabs(value);
+  }
+};
+
+// The largest scaled magnitudes in a column. NaN counts as infinite.
+struct Peaks {
+  double residual = 0;
+  double solution = 0;
+};
+
+struct Correction {
+  const double* scales;
+  View<const double> residual;
+  View<double> solution;
+  View<float> step;
+  Peaks* peaks;
+
+  ANNEX_HD void include(int y, int x, Peaks& found) const {
+    const auto raise = [](double& peak, double value) {
+      peak = value == value ? detail::greater(peak, fabs(value)) : HUGE_VAL;
+    };
+    raise(found.residual, residual(y, x) * scales[y]);
+    raise(found.solution, solution(y, x) / scales[y]);
+  }
+  ANNEX_HD void setStep(int y, int x, double peak) const {
+    step(y, x) = peak > 0 ? static_cast<float>(residual(y, x) * scales[y] / peak) : 0;
+  }
+  ANNEX_HD void apply(int y, int x) const {
+    solution(y, x) += step(y, x) * peaks[x].residual * scales[y];
+  }
+};
+
+}  // namespace annex::linalg

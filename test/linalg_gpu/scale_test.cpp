@@ -1,0 +1,110 @@
+// Large matrices and large batches.
+#include "linalg_gpu/checks.hpp"
+
+namespace annex::test {
+namespace {
+
+ANNEX_SUITE(CholeskyAtScale);
+ANNEX_GPU_SUITE(CholeskyOnGpuAtScale);
+
+TEST_P(CholeskyAtScale, PublicMatricesAreAsAccurateAsWithLapack) {
+  struct Known {
+    const char* name;
+    double residuals[2];
+  };
+  for (const Known& known : {Known{"bcsstk03", {2.90e-8, 7.64e-17}},
+                             {"nos7", {2.49e-7, 3.28e-16}},
+                             {"1138_bus", {4.39e-8, 1.82e-16}},
+                             {"bcsstk14", {2.35e-7, 4.17e-16}}}) {
+    for (const int i : {0, 1}) {
+      const cv::Mat matrix = publicSpd(known.name, kTypes[i]);
+      if (matrix.empty()) GTEST_SKIP() << "no spd data";
+      cv::Mat factor;
+      cholesky(matrix, factor);
+      EXPECT_LE(reference::residual(matrix, factor), 4 * known.residuals[i]) << known.name;
+    }
+  }
+}
+
+TEST_P(CholeskyAtScale, HugeBatchesOfTinyMatrices) {
+  for (const auto& [count, order] : {std::pair{524281, 2}, {262144, 10}}) {
+    const cv::Mat matrices = randomSpd(order, CV_32F, count);
+    cv::Mat sides(matrices.rows, 1, CV_32F, cv::Scalar(1));
+    cv::Mat factors;
+    cv::Mat others;
+    cv::Mat x;
+    cholesky(matrices, factors);
+    cholesky(matrices, others, cv::noArray(), {Method::CuSolver});
+    EXPECT_LE(cv::norm(factors, others, cv::NORM_INF), 1e-5);
+    choleskySolve(factors, sides, x);
+    for (int i = count - 1; i >= 0; i -= 997) {
+      const cv::Mat matrix = matrixAt(matrices, i, order);
+      expectFactors(matrix, matrixAt(factors, i, order));
+      ASSERT_LE(reference::solveError(matrix, matrixAt(x, i, order), sides), 4 * FLT_EPSILON);
+    }
+  }
+}
+
+TEST_P(CholeskyOnGpuAtScale, BlockedOrders) {
+  expectFactoring(randomSpd(3001, CV_32F, 2));
+  expectFactoring(randomSpd(3001, CV_64F, 2));
+  expectFactoring(randomSpd(2900, CV_32F), {Method::Own, 7, 96, 96});
+  expectFactoring(randomSpd(1000, CV_32F, 5));
+}
+
+TEST_P(CholeskyOnGpuAtScale, TensorCoresKeepSinglePrecision) {
+  expectFactoring(kernelSpd(3500, CV_32F, 300));
+  expectFactoring(kernelSpd(3500, CV_32F, 300, 30));
+}
+
+TEST_P(CholeskyOnGpuAtScale, ABadPivotFarDown) {
+  for (const int type : kTypes) {
+    cv::Mat matrices = randomSpd(3100, type, 2);
+    matrices.row(2777).col(5) = NAN;
+    GpuMat factors;
+    std::vector<int> status;
+    cholesky(matrices, factors, status);
+    EXPECT_EQ(status, (std::vector{2778, 0}));
+  }
+}
+
+TEST_P(CholeskyOnGpuAtScale, ABatchedSolveAtOrder12161) {
+  constexpr int kOrder = 12161;
+  const cv::Mat matrices = randomSpd(kOrder, CV_32F, 2);
+  const cv::Mat sides = matrices.colRange(0, 2).clone();
+  GpuMat factors(matrices);
+  cv::Mat x;
+  cholesky(factors, factors);
+  choleskySolve(factors, sides, x);
+  for (const int i : {0, 1}) {
+    EXPECT_LE(reference::solveError(matrixAt(matrices, i, kOrder), matrixAt(x, i, kOrder),
+                                    matrixAt(sides, i, kOrder)),
+              FLT_EPSILON);
+  }
+}
+
+TEST_P(CholeskyOnGpuAtScale, MoreThan2To31Elements) {
+  if (Stream::Null().deviceInfo().freeMemory < size_t{12} << 30) GTEST_SKIP() << "needs 12 GiB";
+  for (const int order : {32, 64, 320}) {
+    const int parts = 257;
+    const cv::Mat part = randomSpd(order, CV_32F, (1 << 23) / (order * order) + 1);
+    const GpuMat one(part);
+    GpuMat all(parts * part.rows, order, CV_32F);
+    for (int i = 0; i < parts; ++i) {
+      GpuMat region = all.rowRange(i * part.rows, (i + 1) * part.rows);
+      one.copyTo(region);
+    }
+    cholesky(all, all);
+    GpuMat x(all.rows, 1, CV_32F);
+    choleskySolve(all, x.setTo(1), x);
+    const cv::Mat last = part.rowRange(part.rows - order, part.rows);
+    expectFactors(last, downloaded(all.rowRange(all.rows - order, all.rows)));
+    EXPECT_LE(reference::solveError(last, downloaded(x.rowRange(all.rows - order, all.rows)),
+                                    cv::Mat::ones(order, 1, CV_32F)),
+              FLT_EPSILON);
+  }
+  Stream::Null().trimMemory();
+}
+
+}  // namespace
+}  // namespace annex::test
