@@ -45,3 +45,8 @@ if(ANNEX_BUILD_linalg_gpu)
   annex_add_program(annex_cholesky SOURCES annex_cholesky.cpp cholesky/matrix_market.cpp
     LIBRARIES annex::linalg_gpu annex_sample_support Eigen3::Eigen)
 endif()
+
+if(ANNEX_BUILD_search_gpu)
+  annex_add_program(annex_search SOURCES annex_search.cpp search/report.cpp
+    LIBRARIES annex::search_gpu annex_sample_support)
+endif()

@@ -57,3 +57,8 @@ if(ANNEX_BUILD_linalg_gpu)
   target_link_libraries(test_linalg_gpu PRIVATE annex_cholesky_reference)
   annex_add_program_test(cholesky)
 endif()
+
+if(ANNEX_BUILD_search_gpu)
+  annex_add_tests(search_gpu input_test.cpp matching_test.cpp signatures_test.cpp)
+  annex_add_program_test(search)
+endif()

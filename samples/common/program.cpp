@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <iostream>
+#include <locale>
 #include <utility>
 
 #include <opencv2/core/utils/logger.hpp>
@@ -42,13 +43,21 @@ int runProgram(const char* name, const char* description, int argc, char** argv,
 }
 
 std::string printable(const std::string& text) {
+  using Decoder = std::codecvt<char32_t, char, std::mbstate_t>;
+  const auto& decoder = std::use_facet<Decoder>(std::locale::classic());
   std::string safe;
-  unsigned char previous = 0;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    const bool isControl = byte < 0x20 || byte == 0x7f || (previous == 0xc2 && byte < 0xa0);
-    safe += isControl ? cv::format("\\x%02x", byte) : std::string(1, letter);
-    previous = byte;
+  const char* end = text.data() + text.size();
+  for (const char *first = text.data(), *next = first; first < end; first = next) {
+    std::mbstate_t state{};
+    char32_t letter = 0;
+    char32_t* written = nullptr;
+    decoder.in(state, first, end, next, &letter, &letter + 1, written);
+    if (letter >= 0x20 && (letter < 0x7f || letter >= 0xa0) && (letter >> 11) != 0x1b) {
+      safe.append(first, next);
+    } else {
+      safe += cv::format("\\x%02x", static_cast<unsigned char>(*first));
+      next = first + 1;
+    }
   }
   return safe;
 }

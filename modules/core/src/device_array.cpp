@@ -38,6 +38,18 @@ void sortByKey(Context& context, Indices& keys, Indices& values, uint32_t highes
   }
 }
 
+void sortKeys([[maybe_unused]] Context& context, Array<uint64_t>& keys, size_t count,
+              [[maybe_unused]] int bits) {
+#ifdef ANNEX_WITH_CUDA
+  if (context.isCuda()) {
+    const Array<uint64_t> spare(context, count);
+    if (sortOnGpu(context, keys.data(), spare.data(), count, bits)) keys = spare;
+    return;
+  }
+#endif
+  std::sort(keys.data(), keys.data() + count);
+}
+
 void exclusiveSum([[maybe_unused]] Context& context, const Indices& values) {
 #ifdef ANNEX_WITH_CUDA
   if (context.isCuda()) {

@@ -45,6 +45,12 @@ UniqueStream makeCudaStream(Priority priority) {
   return UniqueStream(stream);
 }
 
+PinnedMemory makePinnedMemory(size_t bytes) {
+  void* memory = nullptr;
+  checkCuda(cudaMallocHost(&memory, bytes), "allocating pinned memory");
+  return PinnedMemory(static_cast<uint8_t*>(memory));
+}
+
 UniqueEvent makeCudaEvent() {
   cudaEvent_t event = nullptr;
   checkCuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");

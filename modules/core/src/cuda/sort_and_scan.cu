@@ -31,6 +31,15 @@ bool sortOnGpu(Context& context, TwoBuffers keys, TwoBuffers values, size_t coun
   return keyPair.selector != 0;
 }
 
+bool sortOnGpu(Context& context, uint64_t* keys, uint64_t* spare, size_t count, int bits) {
+  cub::DoubleBuffer<uint64_t> pair(keys, spare);
+  withWorkSpace(context, "sorting", [&](void* space, size_t& bytes) {
+    return cub::DeviceRadixSort::SortKeys(space, bytes, pair, static_cast<int>(count), 0, bits,
+                                          cudaStreamOf(context));
+  });
+  return pair.selector != 0;
+}
+
 void scanOnGpu(Context& context, uint32_t* values, size_t count) {
   withWorkSpace(context, "summing", [&](void* space, size_t& bytes) {
     return cub::DeviceScan::ExclusiveSum(space, bytes, values, values, static_cast<int>(count),

@@ -11,8 +11,9 @@ struct TwoBuffers {
   uint32_t* spare;
 };
 
-// Returns whether the result is in the spare buffers.
+// These two return whether the result is in the spare buffers.
 bool sortOnGpu(Context& context, TwoBuffers keys, TwoBuffers values, size_t count, int bits);
+bool sortOnGpu(Context& context, uint64_t* keys, uint64_t* spare, size_t count, int bits);
 void scanOnGpu(Context& context, uint32_t* values, size_t count);
 
 }  // namespace annex::detail

@@ -64,9 +64,7 @@ Staging::Slot& Staging::nextFreeSlot() {
   Slot& slot = slots_[turn_++ % slots_.size()];
   if (!slot.memory) {
     slot.busDone = makeCudaEvent();
-    void* memory = nullptr;
-    checkCuda(cudaMallocHost(&memory, kSlotBytes), "allocating pinned memory");
-    slot.memory.reset(static_cast<uint8_t*>(memory));
+    slot.memory = makePinnedMemory(kSlotBytes);
   }
   checkCuda(cudaEventSynchronize(slot.busDone.get()), "waiting for a copy");
   return slot;

@@ -18,7 +18,7 @@ class Staging {
 
  private:
   struct Slot {
-    std::unique_ptr<uint8_t, CudaDeleter<cudaFreeHost>> memory;
+    PinnedMemory memory;
     UniqueEvent busDone;
   };
 

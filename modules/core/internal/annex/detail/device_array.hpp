@@ -53,6 +53,10 @@ using Indices = Array<uint32_t>;
 // A stable sort of keys that are at most `highest`. Both arrays may move to new memory.
 ANNEX_API void sortByKey(Context& context, Indices& keys, Indices& values, uint32_t highest);
 
+// Sorts the first `count` keys, which have only their lowest `bits` set. They may move to a new
+// array.
+ANNEX_API void sortKeys(Context& context, Array<uint64_t>& keys, size_t count, int bits);
+
 // Replaces each value by the sum of those before it.
 ANNEX_API void exclusiveSum(Context& context, const Indices& values);
 

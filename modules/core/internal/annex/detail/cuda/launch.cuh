@@ -47,8 +47,10 @@ void launch(void (*kernel)(Parameters...), const LaunchShape& shape, cudaStream_
   cudaFuncAttributes compiled{};
   checkCuda(cudaFuncGetAttributes(&compiled, kernel), "loading a kernel");
   if (shape.sharedBytes > static_cast<size_t>(compiled.maxDynamicSharedSizeBytes)) {
-    checkCuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                   static_cast<int>(shape.sharedBytes)),
+    // Always the most, so that no thread lowers what another has just raised.
+    const int most = deviceAttribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
+                     static_cast<int>(compiled.sharedSizeBytes);
+    checkCuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
               "reserving shared memory");
   }
   cudaLaunchAttribute early{};

@@ -50,6 +50,10 @@ struct CudaDeleter {
 using UniqueStream = std::unique_ptr<CUstream_st, CudaDeleter<cudaStreamDestroy>>;
 using UniqueEvent = std::unique_ptr<CUevent_st, CudaDeleter<cudaEventDestroy>>;
 
+using PinnedMemory = std::unique_ptr<uint8_t, CudaDeleter<cudaFreeHost>>;
+
+ANNEX_API PinnedMemory makePinnedMemory(size_t bytes);
+
 enum class Priority { Normal, High };
 
 ANNEX_API UniqueStream makeCudaStream(Priority priority = Priority::Normal);

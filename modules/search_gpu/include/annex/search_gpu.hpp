@@ -1,0 +1,103 @@
+/// @file
+/// Finds every occurrence of many byte patterns at once.
+///
+/// | Limit | |
+/// | --- | --- |
+/// | signatures | 1,000,000 |
+/// | bytes in a signature, in each of its forms | 65,536 |
+/// | bytes in all forms together | 2^29 |
+/// | matches that find() returns | 2^31 - 1 |
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <annex/core.hpp>
+
+namespace annex {
+
+/// A pattern to look for.
+struct Signature {
+  enum Flags {
+    /// `text` is pairs of hex digits, such as `FF D8 FF E?`. A `?` is any four bits, spaces are
+    /// free, and `#` starts a comment.
+    Hex = 1,
+    /// ASCII letters match in either case.
+    IgnoreCase = 2,
+    /// `text` is UTF-8, and also matches as UTF-16LE and UTF-16BE. Not with Hex.
+    Utf16 = 4,
+  };
+
+  std::string text;
+  int flags = 0;
+};
+
+/// As a row of a matrix this is four CV_32S values.
+struct SignatureMatch {
+  uint64_t offset = 0;  ///< of the first byte
+  int signature = 0;    ///< its place in the list
+  int reserved = 0;
+};
+
+/// A compiled set of signatures.
+///
+/// Every match is reported once, overlapping and nested ones too, in order of offset and then of
+/// signature. Calls block. The const functions may run on several threads at once.
+class ANNEX_API SignatureSearcher : public cv::Algorithm {
+ public:
+  /// Gets the matches in order, at most 2^20 at a time, on the caller's thread. Returning false
+  /// ends the search. Without a sink a search only counts, which is faster.
+  using Sink = std::function<bool(const std::vector<SignatureMatch>&)>;
+
+  /// One search of data that arrives in pieces.
+  class Feed {
+   public:
+    virtual ~Feed() = default;
+    /// Copies host memory in. Its matches reach the sink during a later write() or finish().
+    /// Returns false once the search has been ended.
+    virtual bool write(const void* data, size_t size) = 0;
+    /// Ends the data, and returns the number of matches.
+    virtual uint64_t finish() = 0;
+  };
+
+  static cv::Ptr<SignatureSearcher> create(const std::vector<Signature>& signatures);
+  /// Reads what save() wrote. save() takes a name in .yml, .yaml, .xml or .json, and writes through
+  /// a temporary name.
+  static cv::Ptr<SignatureSearcher> load(const std::string& path);
+
+  /// Reads a list with a signature on each line. A line that starts with `hex:` is Hex. Any other
+  /// is text with the given flags, without a leading `text:`. Empty lines, and those that are `#`
+  /// or start with `# `, are skipped. Errors name the line.
+  static std::vector<Signature> parse(std::string_view list, int textFlags = 0);
+
+  /// Searches the bytes of an array of any type, row after row. Returns the number of matches.
+  virtual uint64_t search(cv::InputArray data, const Sink& sink = {},
+                          Stream& stream = Stream::Null()) const = 0;
+  /// The same for host memory.
+  virtual uint64_t searchMemory(const void* data, size_t size, const Sink& sink = {},
+                                Stream& stream = Stream::Null()) const = 0;
+  /// The same for a file, a device or a pipe; `-` is the standard input. After a read error the
+  /// matches before it are delivered, and the exception names its offset.
+  virtual uint64_t searchFile(const std::string& path, const Sink& sink = {},
+                              Stream& stream = Stream::Null()) const = 0;
+  /// The feed may outlive this object.
+  virtual cv::Ptr<Feed> open(const Sink& sink = {}, Stream& stream = Stream::Null()) const = 0;
+
+  /// All matches at once, as N x 4 CV_32S with a SignatureMatch in each row. From one device array
+  /// to another they never pass through the host.
+  virtual void find(cv::InputArray data, cv::OutputArray matches,
+                    Stream& stream = Stream::Null()) const = 0;
+
+  virtual const std::vector<Signature>& getSignatures() const = 0;
+
+  /// The bytes of host data that are scanned at a time: from 1 to 2^28; 16 MiB by default. Two such
+  /// buffers are in use. It is not saved.
+  virtual void setChunkSize(size_t bytes) = 0;
+  virtual size_t getChunkSize() const = 0;
+
+  /// Searches report the bytes done after each chunk, with the number of matches as the value.
+  virtual void setProgressCallback(ProgressCallback callback) = 0;
+};
+
+}  // namespace annex

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "matching.hpp"
+
+namespace annex::search::cuda {
+
+// Keys are added in any order, as long as they fit.
+struct Found {
+  uint64_t* count;
+  uint64_t* keys;
+  size_t capacity;
+  KeyFormat format;
+};
+
+// The largest filter that the current device's shared memory holds.
+size_t mostFilterWords();
+
+// `overlap` is the longest form's bytes less one.
+void scan(const Group& group, const Span& span, uint32_t overlap, const Found& found,
+          cudaStream_t stream);
+
+// Writes a SignatureMatch per key.
+void expandKeys(const uint64_t* keys, size_t count, KeyFormat format, uint64_t base, void* matches,
+                cudaStream_t stream);
+
+}  // namespace annex::search::cuda

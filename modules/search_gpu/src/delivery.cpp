@@ -1,0 +1,78 @@
+#include "delivery.hpp"
+
+#include <climits>
+
+#include <annex/detail/error.hpp>
+
+namespace annex::search {
+namespace {
+
+// Both hold the most signatures that can match at one offset.
+constexpr size_t kBatch = 1 << 20;
+constexpr size_t kLeastCapacity = 1 << 21;
+// Room for a match in so many bytes keeps the keys smaller than the data.
+constexpr size_t kBytesPerMatch = 32;
+
+}  // namespace
+
+Delivery::Delivery(const Tables& tables, SignatureSearcher::Sink sink, ProgressCallback progress,
+                   uint64_t total)
+    : tables_(tables), sink_(std::move(sink)), progress_(std::move(progress)), total_(total) {}
+
+size_t Delivery::capacityFor(const Span& span) const {
+  if (!sink_ && keeper_ == nullptr) return 0;
+  return std::min((span.to - span.from) * tables_.signatures.size(),
+                  std::max(kLeastCapacity, span.size / kBytesPerMatch));
+}
+
+void Delivery::start(Scanner& scanner, const Span& span) const {
+  scanner.start(span, capacityFor(span));
+}
+
+void Delivery::collect(Scanner& scanner, const Span& span, uint64_t base) {
+  if (ended_) return;
+  take(scanner, span, base);
+  if (ended_ || !progress_) return;
+  ended_ = !progress_({static_cast<int64_t>(base + span.to), static_cast<int64_t>(total_),
+                       static_cast<double>(count_)});
+}
+
+// A span with too many matches is scanned again in parts.
+void Delivery::take(Scanner& scanner, const Span& span, uint64_t base) {
+  const uint64_t found = scanner.count();
+  const size_t capacity = capacityFor(span);
+  if (capacity == 0) {
+    count_ += found;
+    return;
+  }
+  detail::require(keeper_ == nullptr || count_ + found <= INT_MAX,
+                  "SignatureSearcher: there are more than ", INT_MAX,
+                  " matches, which one array cannot hold; use search()");
+  if (found <= capacity) return hand(scanner, found, base);
+  const auto length =
+      static_cast<uint32_t>(std::max<uint64_t>(1, (span.to - span.from) / (2 * found / capacity)));
+  for (uint32_t from = span.from; from < span.to && !ended_; from += length) {
+    const Span part{span.data, span.size, from, std::min(from + length, span.to)};
+    start(scanner, part);
+    take(scanner, part, base);
+  }
+}
+
+void Delivery::hand(Scanner& scanner, size_t count, uint64_t base) {
+  if (keeper_ != nullptr && count > 0) {
+    scanner.write(base, kept_.emplace_back(static_cast<int>(count), 4, CV_32S, *keeper_).data);
+    count_ += count;
+    return;
+  }
+  for (size_t first = 0; first < count && !ended_; first += kBatch) {
+    const std::vector<uint64_t> keys = scanner.keys(first, std::min(kBatch, count - first));
+    batch_.resize(keys.size());
+    std::transform(keys.begin(), keys.end(), batch_.begin(), [&](uint64_t key) {
+      return SignatureMatch{base + tables_.keys.startOf(key), tables_.keys.signatureOf(key)};
+    });
+    count_ += batch_.size();
+    ended_ = !sink_(batch_);
+  }
+}
+
+}  // namespace annex::search

@@ -1,0 +1,41 @@
+// Takes the matches of one search from its scanners, in order and in bounded memory.
+#pragma once
+
+#include "scanner.hpp"
+
+namespace annex::search {
+
+class Delivery {
+ public:
+  // `total` is the size of the data, or 0 if that is unknown.
+  Delivery(const Tables& tables, SignatureSearcher::Sink sink, ProgressCallback progress,
+           uint64_t total);
+
+  // Instead of a sink: the matches stay in the stream's memory.
+  void keepOn(Stream& stream) { keeper_ = &stream; }
+  const std::vector<GpuMat>& kept() const { return kept_; }
+
+  void start(Scanner& scanner, const Span& span) const;
+  // After start(). `base` is the offset of the span's data.
+  void collect(Scanner& scanner, const Span& span, uint64_t base);
+
+  bool ended() const { return ended_; }
+  uint64_t count() const { return count_; }
+
+ private:
+  size_t capacityFor(const Span& span) const;
+  void take(Scanner& scanner, const Span& span, uint64_t base);
+  void hand(Scanner& scanner, size_t count, uint64_t base);
+
+  const Tables& tables_;
+  SignatureSearcher::Sink sink_;
+  ProgressCallback progress_;
+  uint64_t total_;
+  Stream* keeper_ = nullptr;
+  std::vector<GpuMat> kept_;
+  std::vector<SignatureMatch> batch_;
+  uint64_t count_ = 0;
+  bool ended_ = false;
+};
+
+}  // namespace annex::search

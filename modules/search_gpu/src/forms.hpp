@@ -1,0 +1,30 @@
+// Signatures as the byte strings that they stand for.
+#pragma once
+
+#include <annex/search_gpu.hpp>
+
+namespace annex::search {
+
+constexpr size_t kMaxSignatures = 1000000;
+
+// A byte matches if it equals its value in the bits of its mask. The other bits are 0 in both.
+struct Form {
+  std::string values;
+  std::string masks;
+  int signature = 0;
+
+  int size() const { return static_cast<int>(values.size()); }
+  uint8_t value(int i) const { return static_cast<uint8_t>(values[i]); }
+  uint8_t mask(int i) const { return static_cast<uint8_t>(masks[i]); }
+};
+
+// No two of the result match at one offset. An error starts with `place` and the number.
+std::vector<Form> formsOf(const Signature& signature, const char* place, size_t number);
+
+std::vector<Form> formsOf(const std::vector<Signature>& signatures);
+
+// signature_list.cpp. The saved form, format version 1.
+void writeSignatures(cv::FileStorage& storage, const std::vector<Signature>& signatures);
+std::vector<Signature> readSignatures(const cv::FileNode& map);
+
+}  // namespace annex::search

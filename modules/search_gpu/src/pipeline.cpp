@@ -1,0 +1,79 @@
+#include "pipeline.hpp"
+
+namespace annex::search {
+
+void forByteParts(size_t total, const std::function<void(size_t, size_t)>& body) {
+  // Less does not repay waking a thread.
+  constexpr size_t kPart = size_t{512} << 10;
+  if (total < 2 * kPart) return body(0, total);
+  cv::parallel_for_(
+      {0, static_cast<int>(detail::divUp(total, kPart))}, [&](const cv::Range& parts) {
+        body(kPart * parts.start, std::min(total, kPart * parts.end) - kPart * parts.start);
+      });
+}
+
+Pipeline::Pipeline(const Tables& tables, const Engine& engine, Delivery& delivery, size_t chunkSize,
+                   const Stream& stream)
+    : engine_(engine),
+      delivery_(delivery),
+      stream_(stream),
+      overlap_(tables.overlap),
+      capacity_(chunkSize + overlap_) {}
+
+Pipeline::Room Pipeline::room() {
+  Slot& slot = slots_[turn_];
+  if (slot.buffer == nullptr) {
+    slot.scanner = engine_.makeScanner(stream_, true);
+    slot.buffer = slot.scanner->staging(capacity_);
+  }
+  return {slot.buffer + filled_, capacity_ - filled_};
+}
+
+// A full buffer owns the matches that start before its overlap, which then opens the next buffer.
+void Pipeline::commit(size_t bytes) {
+  filled_ += bytes;
+  if (filled_ < capacity_) return;
+  const size_t owned = capacity_ - overlap_;
+  const uint8_t* rest = slots_[turn_].buffer + owned;
+  submit(owned);
+  std::memcpy(room().data, rest, overlap_);
+  filled_ = overlap_;
+}
+
+void Pipeline::write(const void* data, size_t size) {
+  const auto* bytes = static_cast<const uint8_t*>(data);
+  while (size > 0 && !ended()) {
+    const Room free = room();
+    const size_t taken = std::min(size, free.size);
+    forByteParts(taken, [&](size_t first, size_t count) {
+      std::memcpy(free.data + first, bytes + first, count);
+    });
+    commit(taken);
+    bytes += taken;
+    size -= taken;
+  }
+}
+
+void Pipeline::finish() {
+  if (filled_ > 0 && !ended()) submit(filled_);
+  collect(slots_[turn_ ^ 1]);
+}
+
+void Pipeline::submit(size_t owned) {
+  Slot& slot = slots_[turn_];
+  slot.pending = Span{slot.scanner->send(filled_), static_cast<uint32_t>(filled_), 0,
+                      static_cast<uint32_t>(owned)};
+  slot.base = base_;
+  delivery_.start(*slot.scanner, *slot.pending);
+  base_ += owned;
+  filled_ = 0;
+  turn_ ^= 1;
+  collect(slots_[turn_]);
+}
+
+void Pipeline::collect(Slot& slot) {
+  if (slot.pending) delivery_.collect(*slot.scanner, *slot.pending, slot.base);
+  slot.pending.reset();
+}
+
+}  // namespace annex::search

@@ -1,0 +1,233 @@
+#include <climits>
+#include <map>
+#include <mutex>
+
+#include <annex/detail/arrays.hpp>
+#include <annex/detail/error.hpp>
+#include <annex/detail/files.hpp>
+
+#include "forms.hpp"
+#include "pipeline.hpp"
+
+namespace annex {
+namespace search {
+namespace {
+
+using Sink = SignatureSearcher::Sink;
+
+// The tables, and their copy for each back end that has used them.
+class Compiled {
+ public:
+  explicit Compiled(std::vector<Signature> signatures) : tables(std::move(signatures)) {}
+
+  const Engine& engineFor(Stream& stream) {
+    const std::scoped_lock lock(mutex_);
+    std::unique_ptr<Engine>& engine = engines_[stream.device()];
+#ifdef ANNEX_WITH_CUDA
+    if (!engine && stream.backend() == Backend::CUDA) engine = makeCudaEngine(tables, stream);
+#endif
+    if (!engine) engine = makeCpuEngine(tables);
+    return *engine;
+  }
+
+  const Tables tables;
+
+ private:
+  std::mutex mutex_;
+  std::map<int, std::unique_ptr<Engine>> engines_;
+};
+
+class OpenFeed final : public SignatureSearcher::Feed {
+ public:
+  OpenFeed(std::shared_ptr<Compiled> compiled, Delivery delivery, size_t chunkSize, Stream& stream)
+      : compiled_(std::move(compiled)),
+        delivery_(std::move(delivery)),
+        pipeline_(compiled_->tables, compiled_->engineFor(stream), delivery_, chunkSize, stream) {}
+
+  bool write(const void* data, size_t size) override {
+    detail::require(data != nullptr || size == 0, "SignatureSearcher: data is null");
+    close();
+    pipeline_.write(data, size);
+    open_ = true;
+    return !delivery_.ended();
+  }
+
+  uint64_t finish() override {
+    close();
+    pipeline_.finish();
+    return delivery_.count();
+  }
+
+ private:
+  void close() {
+    detail::require(open_, "SignatureSearcher: the feed has finished or failed; open another");
+    open_ = false;
+  }
+
+  std::shared_ptr<Compiled> compiled_;
+  Delivery delivery_;
+  Pipeline pipeline_;
+  bool open_ = true;
+};
+
+uint64_t bytesOf(cv::InputArray array) {
+  const cv::Size size = detail::onDevice(array) ? array.size() : cv::Size();
+  return (size.empty() ? array.total() : detail::offsetOf(size.height, size.width)) *
+         CV_ELEM_SIZE(array.type());
+}
+
+class Searcher final : public SignatureSearcher {
+ public:
+  explicit Searcher(const std::vector<Signature>& signatures)
+      : compiled_(std::make_shared<Compiled>(signatures)) {}
+
+  uint64_t search(cv::InputArray data, const Sink& sink, Stream& stream) const override {
+    if (data.empty()) return 0;
+    Delivery delivery = deliveryTo(sink, bytesOf(data));
+    scanArray(data, delivery, stream);
+    return delivery.count();
+  }
+
+  uint64_t searchMemory(const void* data, size_t size, const Sink& sink,
+                        Stream& stream) const override {
+    detail::require(data != nullptr || size == 0, "SignatureSearcher: data is null");
+    Delivery delivery = deliveryTo(sink, size);
+    scanHost(static_cast<const uint8_t*>(data), size, delivery, stream);
+    return delivery.count();
+  }
+
+  uint64_t searchFile(const std::string& path, const Sink& sink, Stream& stream) const override {
+    InputFile file(path);
+    Delivery delivery = deliveryTo(sink, file.size());
+    Pipeline pipeline = pipelineTo(delivery, stream);
+    file.pour(pipeline);
+    return delivery.count();
+  }
+
+  cv::Ptr<Feed> open(const Sink& sink, Stream& stream) const override {
+    return std::shared_ptr<Feed>(
+        std::make_shared<OpenFeed>(compiled_, deliveryTo(sink, 0), chunkSize_, stream));
+  }
+
+  void find(cv::InputArray data, cv::OutputArray matches, Stream& stream) const override {
+    if (!data.empty() && detail::onDevice(data) && detail::onDevice(matches))
+      return findOnDevice(data, matches, stream);
+    std::vector<SignatureMatch> all;
+    search(
+        data,
+        [&](const std::vector<SignatureMatch>& batch) {
+          detail::require(all.size() + batch.size() <= INT_MAX,
+                          "SignatureSearcher: there are more than ", INT_MAX,
+                          " matches, which one array cannot hold; use search()");
+          all.insert(all.end(), batch.begin(), batch.end());
+          return true;
+        },
+        stream);
+    detail::deliver(
+        all.empty() ? cv::Mat() : cv::Mat(static_cast<int>(all.size()), 4, CV_32S, all.data()),
+        matches, stream, "SignatureSearcher: matches");
+  }
+
+  const std::vector<Signature>& getSignatures() const override {
+    return compiled_->tables.signatures;
+  }
+  void setChunkSize(size_t bytes) override {
+    detail::requireRange("SignatureSearcher", "chunkSize", static_cast<double>(bytes), 1, 1 << 28);
+    chunkSize_ = bytes;
+  }
+  size_t getChunkSize() const override { return chunkSize_; }
+  void setProgressCallback(ProgressCallback callback) override { progress_ = std::move(callback); }
+
+  cv::String getDefaultName() const override { return "annex_SignatureSearcher"; }
+  void write(cv::FileStorage& storage) const override { writeSignatures(storage, getSignatures()); }
+  void read(const cv::FileNode& map) override {
+    compiled_ = std::make_shared<Compiled>(readSignatures(map));
+  }
+  void save(const cv::String& path) const override { detail::saveAlgorithm(*this, path); }
+
+ private:
+  Delivery deliveryTo(const Sink& sink, uint64_t total) const {
+    return {compiled_->tables, sink, progress_, total};
+  }
+  Pipeline pipelineTo(Delivery& delivery, Stream& stream) const {
+    return {compiled_->tables, compiled_->engineFor(stream), delivery, chunkSize_, stream};
+  }
+
+  // Data that the back end can read where it is.
+  void scanInPlace(const uint8_t* data, size_t size, Delivery& delivery, Stream& stream) const {
+    const size_t chunk = stream.backend() == Backend::CUDA ? size_t{1} << 30 : chunkSize_;
+    const std::unique_ptr<Scanner> scanner =
+        compiled_->engineFor(stream).makeScanner(stream, false);
+    for (size_t base = 0; base < size && !delivery.ended(); base += chunk) {
+      const auto upTo = [&](size_t most) {
+        return static_cast<uint32_t>(std::min(size - base, most));
+      };
+      const Span span{data + base, upTo(chunk + compiled_->tables.overlap), 0, upTo(chunk)};
+      delivery.start(*scanner, span);
+      delivery.collect(*scanner, span, base);
+    }
+  }
+
+  void scanHost(const uint8_t* data, size_t size, Delivery& delivery, Stream& stream) const {
+    if (stream.backend() == Backend::CPU) return scanInPlace(data, size, delivery, stream);
+    Pipeline pipeline = pipelineTo(delivery, stream);
+    pipeline.write(data, size);
+    pipeline.finish();
+  }
+
+  void scanArray(cv::InputArray data, Delivery& delivery, Stream& stream) const {
+    if (detail::onDevice(data)) {
+      const GpuMat mat = detail::acquireInput(data, stream, "SignatureSearcher: data");
+      const size_t size = bytesOf(data);
+      if (mat.isContinuous()) return scanInPlace(mat.data, size, delivery, stream);
+      const detail::Buffer dense(detail::contextOf(stream), size);
+      GpuMat rows(mat.rows, mat.cols, mat.type(), dense.data());
+      mat.copyTo(rows, stream);
+      return scanInPlace(dense.data(), size, delivery, stream);
+    }
+    const cv::Mat mat = data.getMat();
+    if (mat.isContinuous()) return scanHost(mat.data, bytesOf(mat), delivery, stream);
+    Pipeline pipeline = pipelineTo(delivery, stream);
+    const cv::Mat* arrays[] = {&mat, nullptr};
+    uchar* row = nullptr;
+    cv::NAryMatIterator rows(arrays, &row, 1);
+    for (size_t i = 0; i < rows.nplanes; ++i, ++rows)
+      pipeline.write(row, rows.size * mat.elemSize());
+    pipeline.finish();
+  }
+
+  void findOnDevice(cv::InputArray data, cv::OutputArray matches, Stream& stream) const {
+    Delivery delivery = deliveryTo({}, bytesOf(data));
+    delivery.keepOn(stream);
+    scanArray(data, delivery, stream);
+    if (delivery.count() == 0) return detail::releaseOutput(matches);
+    detail::Output output(matches, {4, static_cast<int>(delivery.count())}, CV_32S, stream,
+                          "SignatureSearcher: matches");
+    int first = 0;
+    for (const GpuMat& part : delivery.kept()) {
+      GpuMat rows = output.mat().rowRange(first, first + part.rows);
+      part.copyTo(rows, stream);
+      first += part.rows;
+    }
+    stream.waitForCompletion();
+  }
+
+  std::shared_ptr<Compiled> compiled_;
+  size_t chunkSize_ = size_t{16} << 20;
+  ProgressCallback progress_;
+};
+
+}  // namespace
+}  // namespace search
+
+cv::Ptr<SignatureSearcher> SignatureSearcher::create(const std::vector<Signature>& signatures) {
+  return cv::makePtr<search::Searcher>(signatures);
+}
+
+cv::Ptr<SignatureSearcher> SignatureSearcher::load(const std::string& path) {
+  cv::Ptr<SignatureSearcher> searcher = create({{"?"}});
+  detail::loadAlgorithm(*searcher, path);
+  return searcher;
+}
+
+}  // namespace annex

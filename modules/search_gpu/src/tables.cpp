@@ -1,0 +1,106 @@
+#include "tables.hpp"
+
+#include <numeric>
+
+#include "windows.hpp"
+
+namespace annex::search {
+namespace {
+
+// The least shift under which the form repeats itself, by Knuth, Morris and Pratt.
+int periodOf(const Form& form) {
+  std::vector<int> borders(form.size());
+  const auto same = [&](int a, int b) {
+    return form.value(a) == form.value(b) && form.mask(a) == form.mask(b);
+  };
+  for (int i = 1, border = 0; i < form.size(); ++i) {
+    while (border > 0 && !same(i, border)) border = borders[border - 1];
+    borders[i] = border += same(i, border) ? 1 : 0;
+  }
+  return form.size() - borders.back();
+}
+
+// Returns the place of the form's first word.
+uint32_t appendWords(const Form& form, std::vector<Word>& words) {
+  words.push_back({static_cast<uint64_t>(periodOf(form)), 0});
+  const auto first = static_cast<uint32_t>(words.size());
+  for (int i = 0; i < form.size(); i += 8) {
+    Word& word = words.emplace_back(Word{0, 0});
+    std::memcpy(&word.value, &form.values[i], std::min(8, form.size() - i));
+    std::memcpy(&word.mask, &form.masks[i], std::min(8, form.size() - i));
+  }
+  return first;
+}
+
+GroupTables tablesOf(const WindowGroup& chosen, uint32_t fold, std::vector<Word>& words) {
+  GroupTables group{
+      WindowHash::ofWidth(chosen.width, fold), chosen.width, chosen.stride, 0, {}, {}};
+  std::vector<Entry>& entries = group.entries;
+  for (const Window& window : chosen.windows) {
+    const Form& form = *window.form;
+    const uint32_t firstWord = appendWords(form, words);
+    for (int anchor = window.anchor; anchor < window.anchor + chosen.stride; ++anchor) {
+      const WindowBits bits(form, anchor, chosen.width, fold);
+      uint64_t subset = 0;
+      do {
+        entries.push_back({group.hash(bits.value | subset), static_cast<uint32_t>(form.signature),
+                           firstWord, static_cast<uint16_t>(anchor),
+                           static_cast<uint16_t>(form.size() - 1)});
+        subset = (subset - bits.free) & bits.free;
+      } while (subset != 0);
+    }
+  }
+  // Two values of one window's wildcards may share a hash, and would report a match twice.
+  const auto keyOf = [](const Entry& e) { return std::tie(e.hash, e.firstWord, e.anchor); };
+  std::sort(entries.begin(), entries.end(),
+            [&](const Entry& a, const Entry& b) { return keyOf(a) < keyOf(b); });
+  entries.erase(std::unique(entries.begin(), entries.end(),
+                            [&](const Entry& a, const Entry& b) { return keyOf(a) == keyOf(b); }),
+                entries.end());
+  // Most of what passes the filter by chance then ends at an empty bucket.
+  const int bits = std::min({bitsFor(4 * entries.size()), 8 * chosen.width, 23});
+  group.bucketShift = 32 - bits;
+  group.buckets.resize((size_t{1} << bits) + 1);
+  for (const Entry& entry : entries) ++group.buckets[(entry.hash >> group.bucketShift) + 1];
+  std::partial_sum(group.buckets.begin(), group.buckets.end(), group.buckets.begin());
+  return group;
+}
+
+}  // namespace
+
+std::vector<uint32_t> GroupTables::makeFilter(size_t mostWords) const {
+  // 32 words are free of bank conflicts. For two bytes, 2048 words have a bit for every value.
+  const size_t wanted = width == 1   ? 32
+                        : width == 2 ? 2048
+                                     : size_t{1} << bitsFor(8 * entries.size());
+  std::vector<uint32_t> words(std::clamp<size_t>(wanted, 32, mostWords));
+  const Filter filter{nullptr, 32 - bitsFor(words.size())};
+  for (const Entry& entry : entries) words[entry.hash >> filter.shift] |= filter.bitsOf(entry.hash);
+  return words;
+}
+
+Group GroupTables::view(const uint32_t* filter, size_t filterWords, const uint32_t* bucketData,
+                        const Entry* entryData, const Word* words) const {
+  return {hash,
+          stride,
+          entries[0].hash == 0,
+          {filter, 32 - bitsFor(filterWords)},
+          bucketShift,
+          bucketData,
+          entryData,
+          words};
+}
+
+Tables::Tables(std::vector<Signature> list) : signatures(std::move(list)) {
+  const std::vector<Form> forms = formsOf(signatures);
+  keys = {bitsFor(signatures.size())};
+  uint32_t fold = 0xffffffff;
+  for (const Form& form : forms) {
+    overlap = std::max<uint32_t>(overlap, form.size() - 1);
+    if (form.masks.find('\xdf') != std::string::npos) fold = 0xdfdfdfdf;
+  }
+  for (const WindowGroup& chosen : chooseWindows(forms, fold))
+    groups.push_back(tablesOf(chosen, fold, words));
+}
+
+}  // namespace annex::search

@@ -1,0 +1,35 @@
+// A compiled set of signatures, on the host.
+#pragma once
+
+#include <annex/search_gpu.hpp>
+
+#include "matching.hpp"
+
+namespace annex::search {
+
+struct GroupTables {
+  WindowHash hash;
+  int width;
+  int stride;
+  int bucketShift;
+  std::vector<uint32_t> buckets;
+  std::vector<Entry> entries;  // by hash
+
+  // A filter of a power of two of words, no more than `mostWords`.
+  std::vector<uint32_t> makeFilter(size_t mostWords) const;
+  // The arrays are those of this group, in a back end's memory.
+  Group view(const uint32_t* filter, size_t filterWords, const uint32_t* bucketData,
+             const Entry* entryData, const Word* words) const;
+};
+
+struct Tables {
+  explicit Tables(std::vector<Signature> list);
+
+  std::vector<Signature> signatures;
+  KeyFormat keys{};
+  uint32_t overlap = 0;  // the longest form's bytes less one
+  std::vector<Word> words;
+  std::vector<GroupTables> groups;
+};
+
+}  // namespace annex::search

@@ -1,0 +1,164 @@
+#include "windows.hpp"
+
+#include <bitset>
+#include <cmath>
+
+#include "matching.hpp"
+
+namespace annex::search {
+namespace {
+
+constexpr int kWidths[] = {8, 4, 2, 1};
+// A form with eight good bytes has a window of five at each place in a word.
+constexpr int kSampledWidth = 5;
+constexpr int kSampledStride = 4;
+
+// About the logarithm of how often a disk or a text has this byte after those before it.
+float likelihoodOf(const Form& form, int anchor, int i) {
+  const int value = form.value(i);
+  if (form.mask(i) < 0xff && form.mask(i) != 0xdf) return form.mask(i) == 0 ? 0 : -2;
+  if (i > anchor && value == form.value(i - 1)) return -1;
+  if (value == 0) return -1.5F;
+  if (value == ' ' || ((value | 0x20) >= 'a' && (value | 0x20) <= 'z')) return -3.5F;
+  return value == 0xff || value < 0x80 ? -5 : -8;
+}
+
+float windowLikelihood(const Form& form, int anchor, int width) {
+  float sum = 0;
+  for (int i = anchor; i < anchor + width; ++i) sum += likelihoodOf(form, anchor, i);
+  return sum;
+}
+
+// Whether a run of `byte` would hit this window everywhere. Disks are full of such runs.
+bool isRunOf(uint64_t byte, const WindowBits& bits, int width) {
+  return (byte * 0x0101010101010101 & ~bits.free & ~uint64_t{0} >> (64 - 8 * width)) == bits.value;
+}
+
+uint64_t unionOfBytes(uint64_t value) {
+  for (const int shift : {32, 16, 8}) value |= value >> shift;
+  return value & 0xff;
+}
+
+// How often the forms themselves hold a window. What is common in them is common in their data too,
+// and makes long buckets.
+class Census {
+ public:
+  Census(const std::vector<Form>& forms, uint32_t fold) : fold_(fold) {
+    size_t bytes = 0;
+    for (const Form& form : forms) bytes += form.values.size();
+    shift_ = 64 - std::clamp(bitsFor(8 * bytes), 8, 24);
+    counts_.resize(size_t{1} << (64 - shift_));
+    for (const Form& form : forms) {
+      for (int anchor = 0; anchor + 4 <= form.size(); ++anchor) {
+        add(WindowBits(form, anchor, 4, fold_).value);
+        if (anchor + 8 <= form.size()) add(WindowBits(form, anchor, 8, fold_).value);
+      }
+    }
+  }
+
+  float commonness(uint64_t value, int width) const {
+    if (width < 4) return 0;
+    const float whole = countOf(value);
+    const float halves = width == 8 ? countOf(value & 0xffffffff) * countOf(value >> 32) : 1;
+    return std::log2(whole * whole * halves);
+  }
+
+ private:
+  size_t placeOf(uint64_t value) const { return value * 0x9e3779b97f4a7c15 >> shift_; }
+  float countOf(uint64_t value) const { return counts_[placeOf(value)]; }
+  void add(uint64_t value) {
+    uint16_t& count = counts_[placeOf(value)];
+    if (count < UINT16_MAX) ++count;
+  }
+
+  uint32_t fold_;
+  int shift_;
+  std::vector<uint16_t> counts_;
+};
+
+struct Choice {
+  int anchor = -1;
+  bool run = false;
+  uint64_t byte = 0;  // of the run
+};
+
+// Each value of a window's free bits takes an entry, which limits their number.
+Choice bestOfWidth(const Form& form, int width, uint32_t fold, size_t mostFreeBits,
+                   const Census& census) {
+  constexpr float kRunCost = 1000;
+  Choice best;
+  float least = HUGE_VALF;
+  for (int anchor = 0; anchor + width <= form.size(); ++anchor) {
+    const WindowBits bits(form, anchor, width, fold);
+    if (bits.free != 0 && std::bitset<64>(bits.free).count() > mostFreeBits) continue;
+    const uint64_t byte = unionOfBytes(bits.value);
+    const bool run = isRunOf(byte, bits, width);
+    const float cost = census.commonness(bits.value, width) +
+                       windowLikelihood(form, anchor, width) / 2 +
+                       (!run        ? 0
+                        : byte == 0 ? 2 * kRunCost
+                                    : kRunCost);
+    if (cost >= least) continue;
+    least = cost;
+    best = {anchor, run, byte};
+  }
+  return best;
+}
+
+// Looking at every fourth place is faster as long as the narrower windows are still rare.
+bool maySample(const std::vector<Window>& windows, uint32_t fold) {
+  constexpr double kMostHitsPerWord = 0.01;
+  double hits = 0;
+  for (const Window& window : windows) {
+    for (int anchor = window.anchor; anchor < window.anchor + kSampledStride; ++anchor) {
+      const WindowBits bits(*window.form, anchor, kSampledWidth, fold);
+      if (isRunOf(unionOfBytes(bits.value), bits, kSampledWidth)) return false;
+      hits += std::exp2(windowLikelihood(*window.form, anchor, kSampledWidth));
+    }
+  }
+  return hits <= kMostHitsPerWord;
+}
+
+}  // namespace
+
+WindowBits::WindowBits(const Form& form, int anchor, int width, uint32_t fold) {
+  const uint64_t kept = (uint64_t{fold} << 32 | fold) >> (64 - 8 * width);
+  uint64_t mask = 0;
+  std::memcpy(&value, &form.values[anchor], width);
+  std::memcpy(&mask, &form.masks[anchor], width);
+  value &= kept;
+  free = ~mask & kept;
+}
+
+std::vector<WindowGroup> chooseWindows(const std::vector<Form>& forms, uint32_t fold) {
+  constexpr size_t kFewForms = 10000;
+  const Census census(forms, fold);
+  std::vector<WindowGroup> groups;
+  for (const int width : kWidths) groups.push_back({width, 1, {}});
+  for (const Form& form : forms) {
+    WindowGroup* home = nullptr;
+    Choice chosen;
+    for (WindowGroup& group : groups) {
+      const size_t mostFreeBits = group.width >= 4 && forms.size() <= kFewForms ? 8 : 4;
+      const Choice choice = bestOfWidth(form, group.width, fold, mostFreeBits, census);
+      if (choice.anchor < 0) continue;
+      // A narrower window is worth it only to get away from a run, above all one of zeros.
+      if (home == nullptr || !choice.run || (chosen.byte == 0 && choice.byte != 0)) {
+        home = &group;
+        chosen = choice;
+      }
+      if (!choice.run) break;
+    }
+    CV_Assert(home != nullptr);
+    home->windows.push_back({&form, chosen.anchor});
+  }
+  if (maySample(groups[0].windows, fold)) {
+    groups[0].width = kSampledWidth;
+    groups[0].stride = kSampledStride;
+  }
+  const auto isEmpty = [](const WindowGroup& group) { return group.windows.empty(); };
+  groups.erase(std::remove_if(groups.begin(), groups.end(), isEmpty), groups.end());
+  return groups;
+}
+
+}  // namespace annex::search

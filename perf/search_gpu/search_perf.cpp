@@ -1,0 +1,203 @@
+// Signature search beside Hyperscan, and beside Rabin-Karp on one thread.
+#include <atomic>
+
+#include "search_gpu/workloads.hpp"
+#include "support/timing.hpp"
+
+#ifdef ANNEX_WITH_HYPERSCAN
+#include <hs/hs.h>
+#endif
+
+namespace annex::perf {
+namespace {
+
+constexpr int kGiB = 1 << 30;
+
+struct Workload {
+  std::string name;
+  std::function<Haystack()> make;
+};
+
+// What the repetitions of a workload share. The CPU back end gives the expected matches.
+struct Prepared {
+  std::string name;
+  Haystack haystack;
+  cv::Ptr<SignatureSearcher> searcher;
+  double compileSeconds = 0;
+  cv::Mat expected;
+  GpuMat onDevice[2];
+  std::shared_ptr<void> peer;
+};
+
+Prepared& prepared(const Workload& work) {
+  static Prepared kept;
+  if (kept.name == work.name) return kept;
+  kept = {};
+  kept.haystack = work.make();
+  kept.compileSeconds =
+      timeByClock([&] { kept.searcher = SignatureSearcher::create(kept.haystack.signatures); });
+  Stream cpu(Backend::CPU);
+  kept.searcher->find(kept.haystack.data, kept.expected, cpu);
+  const auto* first = reinterpret_cast<const SignatureMatch*>(kept.expected.data);
+  const auto earlier = [](const SignatureMatch& a, const SignatureMatch& b) {
+    return std::tie(a.offset, a.signature) < std::tie(b.offset, b.signature);
+  };
+  check(std::includes(first, first + kept.expected.rows, kept.haystack.planted.begin(),
+                      kept.haystack.planted.end(), earlier),
+        "a planted pattern was missed");
+  kept.name = work.name;
+  return kept;
+}
+
+void report(benchmark::State& state, const Prepared& work) {
+  state.counters["bytes"] = {1.0 * work.haystack.data.cols,
+                             benchmark::Counter::kIsIterationInvariantRate};
+  state.counters["matches"] = work.expected.rows;
+}
+
+void addOurs(const Workload& workload, bool fromHost) {
+  addOnBackends("search/" + workload.name + (fromHost ? "-host" : ""),
+                [=](benchmark::State& state, Stream& stream) {
+                  Prepared& work = prepared(workload);
+                  cv::Mat found;
+                  if (fromHost) {
+                    if (getenv("K_CHUNK"))
+                      work.searcher->setChunkSize(atoi(getenv("K_CHUNK")) << 20);
+                    measureByClock(state, [&] { work.searcher->find(work.haystack.data, found); });
+                  } else {
+                    GpuMat& data = work.onDevice[static_cast<int>(stream.backend())];
+                    if (data.empty()) data.upload(work.haystack.data);
+                    GpuMat matches;
+                    measureByClock(state, [&] { work.searcher->find(data, matches); });
+                    matches.download(found);
+                  }
+                  check(found.rows == work.expected.rows &&
+                            std::equal(found.datastart, found.dataend, work.expected.data),
+                        "the matches differ from the CPU's");
+                  report(state, work);
+                  state.counters["compile_ms"] = 1000 * work.compileSeconds;
+                });
+}
+
+#ifdef ANNEX_WITH_HYPERSCAN
+std::shared_ptr<void> compileForHyperscan(const std::vector<Signature>& signatures) {
+  std::vector<const char*> texts;
+  std::vector<size_t> sizes;
+  std::vector<unsigned> ids;
+  for (const Signature& signature : signatures) {
+    ids.push_back(texts.size());
+    texts.push_back(signature.text.data());
+    sizes.push_back(signature.text.size());
+  }
+  const std::vector<unsigned> flags(ids.size());
+  hs_database_t* database = nullptr;
+  hs_compile_error_t* error = nullptr;
+  check(hs_compile_lit_multi(texts.data(), flags.data(), ids.data(), sizes.data(), ids.size(),
+                             HS_MODE_BLOCK, nullptr, &database, &error) == HS_SUCCESS,
+        "Hyperscan cannot compile the patterns");
+  return {database, hs_free_database};
+}
+
+// It only counts, which is less than we do. Each part starts early, for the matches that end in it.
+void runHyperscan(benchmark::State& state, Prepared& work) {
+  constexpr int kPart = 1 << 22;
+  constexpr int kOverlap = 31;
+  if (!work.peer) work.peer = compileForHyperscan(work.haystack.signatures);
+  const auto* database = static_cast<hs_database_t*>(work.peer.get());
+  struct Tally {
+    unsigned long long after;
+    int count;
+  };
+  const auto onMatch = [](unsigned, unsigned long long, unsigned long long end, unsigned,
+                          void* tally) {
+    static_cast<Tally*>(tally)->count += end > static_cast<Tally*>(tally)->after ? 1 : 0;
+    return 0;
+  };
+  std::atomic<int> total = 0;
+  const auto scanParts = [&](const cv::Range& range) {
+    hs_scratch_t* scratch = nullptr;
+    hs_alloc_scratch(database, &scratch);
+    const int early = range.start > 0 ? kOverlap : 0;
+    Tally tally{static_cast<unsigned>(early), 0};
+    hs_scan(database, work.haystack.data.ptr<char>() + (range.start * kPart - early),
+            range.size() * kPart + early, 0, scratch, onMatch, &tally);
+    hs_free_scratch(scratch);
+    total += tally.count;
+  };
+  measureByClock(state, [&] {
+    total = 0;
+    cv::parallel_for_({0, kGiB / kPart}, scanParts);
+  });
+  check(total == work.expected.rows, "Hyperscan counts other matches");
+  report(state, work);
+}
+#endif
+
+void addLarge(const Workload& workload, bool alsoFromHost = false) {
+  addOurs(workload, false);
+  if (alsoFromHost) addOurs(workload, true);
+#ifdef ANNEX_WITH_HYPERSCAN
+  add("search/" + workload.name + "/hyperscan",
+      [=](benchmark::State& state) { runHyperscan(state, prepared(workload)); });
+#endif
+}
+
+// The textbook's rolling hash, modulo 2^32.
+int rabinKarp(std::string_view data, std::string_view pattern) {
+  constexpr uint32_t kBase = 257;
+  uint32_t wanted = 0;
+  uint32_t power = 1;
+  for (const char letter : pattern) {
+    wanted = wanted * kBase + static_cast<uint8_t>(letter);
+    power *= kBase;
+  }
+  uint32_t hash = 0;
+  int count = 0;
+  for (size_t i = 0; i < data.size(); ++i) {
+    hash = hash * kBase + static_cast<uint8_t>(data[i]);
+    if (i >= pattern.size()) hash -= power * static_cast<uint8_t>(data[i - pattern.size()]);
+    if (hash == wanted && i + 1 >= pattern.size())
+      count += data.substr(i + 1 - pattern.size(), pattern.size()) == pattern ? 1 : 0;
+  }
+  return count;
+}
+
+void addTwentyMegabytes(int copies) {
+  const Workload workload{"20MB/" + std::to_string(copies),
+                          [=] { return randomHaystack(20000000, 1, copies); }};
+  addOurs(workload, false);
+  addOurs(workload, true);
+  add("search/" + workload.name + "/rabin-karp", [=](benchmark::State& state) {
+    const Haystack& haystack = prepared(workload).haystack;
+    int count = -1;
+    measureByClock(state, [&] {
+      count = rabinKarp({haystack.data.ptr<char>(), haystack.data.total()},
+                        haystack.signatures[0].text);
+    });
+    check(count == copies, "Rabin-Karp counts other matches");
+  });
+}
+
+void addAll() {
+  for (const int patterns : {1, 100, 10000, 100000}) {
+    addLarge({"random/" + std::to_string(patterns),
+              [=] { return randomHaystack(kGiB, patterns, 1000); }},
+             patterns == 1 || patterns == 10000);
+  }
+  addLarge({"text/10000", [] { return textHaystack(kGiB, 10000); }});
+  addLarge({"zeros/10000", [] { return zeroHaystack(kGiB, 10000, 1000); }});
+  addLarge({"with-short/10000", [] {
+              Haystack haystack = randomHaystack(kGiB, 10000, 1000);
+              haystack.signatures.push_back({"MZ"});
+              return haystack;
+            }});
+  for (const int copies : {0, 5, 10, 15, 20}) addTwentyMegabytes(copies);
+}
+
+}  // namespace
+}  // namespace annex::perf
+
+int main(int argc, char** argv) {
+  annex::perf::addAll();
+  return annex::perf::runBenchmarks(argc, argv);
+}

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Uses annex_search as a person would.
+# shellcheck source=test/samples/common.sh
+source "$(dirname "$0")/common.sh"
+
+# gives STATUS OUTPUT ARGUMENT...: the lines of the output are joined by spaces.
+gives() {
+  local status=0
+  annex_search "${@:3}" >out 2>log || status=$?
+  [[ $status == "$1" && $(paste -sd' ' out) == "$2" ]] || { cat out >>log && false; }
+}
+
+mkdir -p tree/deep
+printf 'abstracted [x,y] -v' >tree/a
+printf 'A\0C\0T\0E\0D\0\033[2J' >tree/deep/b
+ln -s .. tree/deep/loop
+
+gives 0 "0:abstracted 5:acted" -e acted -e abstracted -e abstractedness -e acted tree/a
+gives 0 "11:[x,y] 17:-v" -e '[x,y]' -e -v tree/a
+gives 0 "0:61 6? 5:61 6?" -x '61 6?' <tree/a
+gives 0 "tree/a:5:acted tree/deep/b:0:acted" -i --utf16 -e acted tree
+gives 0 "tree/a:1 -:0" -c -e acted tree/a - </dev/null
+gives 0 '10:\x1b[2J' -e $'\033[2J' tree/deep/b
+gives 0 '{"path": "tree/a", "offset": 5, "pattern": "acted"}' --json -e acted tree/a
+gives 0 "0:89 50 4E 47 0D 0A 1A 0A # PNG" -f "$data/file-signatures.txt" <(head -c 99 "$data/shapes.png")
+gives 1 "" -e absent tree
+gives 1 0 -c -e absent tree/a
+
+gives 2 "tree/a:5:acted" -e acted missing tree/a
+grep -q "missing: No such file" log
+printf 'fine\r\nhex: 4G\r\n' >list
+gives 2 "" -f list tree/a
+grep -q "list: line 2: " log
+gives 2 "" -e '' tree/a
+grep -q "is empty" log
+gives 2 "" tree/a
+gives 2 "" -e acted out
+grep -q "is also the output" log
