@@ -54,3 +54,10 @@ function(annex_add_program target)
   target_link_libraries(${target} PRIVATE ${arg_LIBRARIES})
   annex_set_warnings(${target})
 endfunction()
+
+# A .cu file with objectives for both back ends is plain C++ in a build without CUDA.
+function(annex_allow_without_cuda source)
+  if(NOT ANNEX_WITH_CUDA)
+    set_source_files_properties(${source} PROPERTIES LANGUAGE CXX)
+  endif()
+endfunction()

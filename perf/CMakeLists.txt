@@ -51,3 +51,11 @@ if(ANNEX_BUILD_search_gpu)
     target_link_libraries(perf_search_gpu PRIVATE "${ANNEX_HYPERSCAN}")
   endif()
 endif()
+
+if(ANNEX_BUILD_optim_gpu)
+  annex_add_program(perf_optim_gpu SOURCES optim_gpu/optim_perf.cpp
+    LIBRARIES annex::optim_gpu annex_timing)
+  annex_add_program(perf_optim_speedup SOURCES optim_gpu/speedup.cpp ../samples/common/chart.cpp
+    LIBRARIES annex::optim_gpu annex_timing)
+  target_include_directories(perf_optim_speedup PRIVATE ../samples)
+endif()

@@ -50,3 +50,11 @@ if(ANNEX_BUILD_search_gpu)
   annex_add_program(annex_search SOURCES annex_search.cpp search/report.cpp
     LIBRARIES annex::search_gpu annex_sample_support)
 endif()
+
+if(ANNEX_BUILD_optim_gpu)
+  annex_add_program(annex_optim SOURCES annex_optim.cpp common/chart.cpp
+    LIBRARIES annex::optim_gpu opencv_imgproc annex_sample_support)
+  annex_add_program(annex_register SOURCES annex_register.cpp register/objective.cu
+    LIBRARIES annex::optim_gpu opencv_imgproc annex_sample_support)
+  annex_allow_without_cuda(register/objective.cu)
+endif()

@@ -1,0 +1,70 @@
+// Harmony Search. The memory and a step's improvisations are sorted together, and the better half
+// is the new memory; the rows of the rest take the next improvisations.
+#pragma once
+
+#include <annex/detail/optim/population.hpp>
+
+namespace annex::detail::optim {
+
+template <typename T>
+class Harmony : public Population<T> {
+  // The logarithms of the first and the last bandwidth, as a share of the bounds' width.
+  static constexpr float kFirstBandwidth = -3;
+  static constexpr float kLastBandwidth = -16;
+
+ public:
+  using Population<T>::Population;
+  using Population<T>::settings;
+  using Population<T>::state;
+  static constexpr bool kKeepsBest = false;
+
+  static Sizes sizes(const Settings& settings) {
+    const int n = settings.population;
+    return {n, 2 * n, 2 * n, 0, 4 * n};
+  }
+
+  ANNEX_HD int members() const { return settings.population; }
+  ANNEX_HD const T* member(int index) const { return this->row(rowAt(index)); }
+  ANNEX_HD T* candidate(int item) const { return this->row(rowOfItem(item)); }
+
+  ANNEX_HD void propose(Team team, int item) const {
+    T* x = candidate(item);
+    if (state.step == 0) return this->scatter(team, item, x);
+    const T bandwidth = expf(kFirstBandwidth + (kLastBandwidth - kFirstBandwidth) *
+                                                   static_cast<float>(this->elapsed()));
+    this->forDims(team, [&](int d) {
+      const Draw random = this->draw(item, 1, d);
+      const T recalled = member(random.below(0, members()))[d];
+      const bool adjusts = random.unit<T>(1) < static_cast<T>(settings.pitchRate);
+      const T pitch = adjusts ? bandwidth * this->width(d) * random.signedUnit<T>(2) : 0;
+      x[d] = random.unit<T>(3) < static_cast<T>(settings.memoryRate)
+                 ? this->within(d, recalled + pitch)
+                 : this->at(d, random.unit<T>(2));
+    });
+  }
+
+  ANNEX_HD void accept(Team team, int item, T cost) const {
+    if (team.rank() == 0) this->costs()[rowOfItem(item)] = cost;
+  }
+
+  template <typename Crew>
+  ANNEX_HD int finish(Crew& crew, const Pick&) {
+    if (state.step > 0) {
+      crew.sort(
+          this->costs(), 2 * members(), [&](int place) { return rowAt(place); },
+          orderAt(this->parity() ^ 1));
+    }
+    return members();
+  }
+
+ private:
+  ANNEX_HD int* orderAt(int parity) const { return this->numbers() + 2 * parity * members(); }
+  ANNEX_HD int rowAt(int place) const {
+    return state.step < 2 ? place : orderAt(this->parity())[place];
+  }
+  ANNEX_HD int rowOfItem(int item) const {
+    return rowAt(state.step == 0 ? item : members() + item);
+  }
+};
+
+}  // namespace annex::detail::optim

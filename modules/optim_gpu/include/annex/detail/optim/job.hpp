@@ -1,0 +1,110 @@
+// The plain data of a search, which the library and the kernels in users' programs share.
+#pragma once
+
+#include <annex/detail/view.hpp>
+
+namespace annex::detail::optim {
+
+enum class Method : int { Evolution, AdaptiveEvolution, Scatter, Harmony, Foraging };
+
+struct Settings {
+  Method method;
+  int dims;
+  int population;
+  int runs;
+  int budget;
+  double epsilon;  // negative if unused
+  uint32_t seed;
+
+  bool fromBest;
+  double weight;
+  double crossover;
+  int localSteps;
+  double memoryRate;
+  double pitchRate;
+  int lifetime;
+  double dispersalRate;
+  double swarming;
+};
+
+// What one run of an algorithm needs.
+struct Sizes {
+  int items;  // the most candidates in a step
+  int rows;
+  int costs;
+  int reals;
+  int numbers;
+};
+
+// Every thread of a run has its own copy, and all copies stay equal.
+struct State {
+  double best;
+  int step;
+  int evaluations;
+  int count;   // candidates in the coming step
+  int reason;  // 0 while it runs, else a GlobalOptimizer::Stop
+  int records;
+  int lastRecorded;  // evaluations
+  unsigned epoch;    // of the barriers
+  int own[5];        // the algorithm's
+};
+
+struct Record {
+  int evaluations;
+  double cost;
+};
+
+// A record comes when the evaluations have grown by this part, so there are fewer than 400.
+constexpr int kRecordSpacing = 20;
+constexpr int kMostRecords = 400;
+
+// What a block publishes at a barrier.
+struct alignas(64) Beacon {
+  double values[4];
+  unsigned epoch;
+};
+
+enum class Mode : int {
+  Fused,
+  Propose,  // writes one step's candidates to the batch
+  Accept,   // ends that step with the batch's costs
+};
+
+template <typename T>
+struct Job {
+  Settings settings;
+  Sizes sizes;
+  const T* lower;
+  const T* upper;
+  const T* guess;  // or null
+
+  // Each has one run's part after another. All but the rows start as zeros.
+  T* rows;
+  T* costs;
+  T* reals;
+  int* numbers;
+  T* best;
+  State* states;
+  Record* records;
+  Beacon* beacons;  // two per block
+
+  Mode mode;
+  int steps;
+  int blocksPerRun;
+  const int* batchRows;  // each run's first
+  T* batch;
+  const T* batchCosts;
+};
+
+constexpr int kBlockThreads = 512;
+
+// Starts the kernels of one objective. Both return a cudaError_t.
+template <typename T>
+class Launcher {
+ public:
+  virtual ~Launcher() = default;
+  virtual int blocksPerMultiprocessor(Method method, int& blocks) const = 0;
+  virtual int launch(const Job<T>& job, void* stream) const = 0;
+};
+
+}  // namespace annex::detail::optim

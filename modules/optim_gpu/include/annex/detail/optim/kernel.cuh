@@ -1,0 +1,114 @@
+// The one kernel of all algorithms. It stays on the GPU for many steps, with a warp per candidate.
+#pragma once
+
+#include <type_traits>
+
+#include <annex/detail/optim/algorithms.hpp>
+#include <annex/detail/optim/crew.cuh>
+
+namespace annex::detail::optim {
+
+// Stands for an objective that is evaluated between launches.
+struct Batched {};
+
+// A warp proposes up to 32 candidates together, so that each lane then has one to evaluate.
+template <typename T, typename Algorithm, typename Functor>
+__device__ __forceinline__ Pick evaluateByThreads(const Algorithm& algorithm, GpuCrew& crew,
+                                                  const Functor& functor) {
+  const Team team;
+  const int count = algorithm.state.count;
+  const int group = lesser(divUp(count, crew.teams()), team.size());
+  Pick best;
+  for (int first = crew.team() * group; first < count; first += crew.teams() * group) {
+    const int size = lesser(group, count - first);
+    for (int i = 0; i < size; ++i) algorithm.propose(team, first + i);
+    team.sync();
+    T cost = 0;
+    if (team.rank() < size)
+      cost = functor(algorithm.candidate(first + team.rank()), algorithm.settings.dims);
+    for (int i = 0; i < size; ++i)
+      best = best +
+             Pick{settle(algorithm, team, first + i, __shfl_sync(0xffffffffU, cost, i)), first + i};
+  }
+  return crew.ofTeams(best);
+}
+
+template <bool ByTeams, typename T, typename Algorithm, typename Functor>
+__device__ __forceinline__ Pick evaluate(const Job<T>& job, const Algorithm& algorithm,
+                                         GpuCrew& crew, const Functor& functor) {
+  if constexpr (std::is_same_v<Functor, Batched>) {
+    const T* costs = job.batchCosts + job.batchRows[algorithm.run];
+    return crew.pick(algorithm.state.count, [&](Team team, int item) {
+      return settle(algorithm, team, item, costs[item]);
+    });
+  } else if constexpr (ByTeams) {
+    return crew.pick(algorithm.state.count, [&](Team team, int item) {
+      const T* x = algorithm.candidate(item);
+      algorithm.propose(team, item);
+      team.sync();
+      return settle<T>(algorithm, team, item, functor(x, job.settings.dims, team));
+    });
+  } else {
+    return evaluateByThreads<T>(algorithm, crew, functor);
+  }
+}
+
+// Plain Differential Evolution is bound by memory, and needs the warps more than the registers.
+template <typename Algorithm>
+constexpr int kLeastBlocks = std::is_same_v<Algorithm, Evolution<float, false>> ? 2 : 1;
+
+template <typename Algorithm, bool ByTeams, typename T, typename Functor>
+__global__ void __launch_bounds__(kBlockThreads, kLeastBlocks<Algorithm>)
+    advanceKernel(const __grid_constant__ Job<T> job, const __grid_constant__ Functor functor) {
+  __shared__ alignas(GpuCrew::Shared) unsigned char memory[sizeof(GpuCrew::Shared)];
+  const int run = static_cast<int>(blockIdx.x) / job.blocksPerRun;
+  State state = job.states[run];
+  if (state.reason != 0) return;
+  Algorithm algorithm(job, state, run);
+  GpuCrew crew(job.blocksPerRun, job.beacons, state.epoch,
+               *reinterpret_cast<GpuCrew::Shared*>(memory));
+  if (std::is_same_v<Functor, Batched> && job.mode == Mode::Propose) {
+    for (int item = crew.team(); item < state.count; item += crew.teams()) {
+      algorithm.propose(Team(), item);
+      algorithm.copy(Team(), algorithm.candidate(item),
+                     job.batch + offsetOf(job.batchRows[run] + item, job.settings.dims));
+    }
+    return;
+  }
+  for (int step = 0; step < job.steps && state.reason == 0; ++step)
+    finishStep(algorithm, crew, evaluate<ByTeams>(job, algorithm, crew, functor));
+  if (crew.leads()) job.states[run] = state;
+}
+
+template <typename T, typename Functor, bool ByTeams>
+class KernelLauncher final : public Launcher<T> {
+ public:
+  explicit KernelLauncher(const Functor& functor) : functor_(functor) {}
+
+  int blocksPerMultiprocessor(Method method, int& blocks) const override {
+    return cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernelFor(method), kBlockThreads,
+                                                         0);
+  }
+
+  int launch(const Job<T>& job, void* stream) const override {
+    cudaLaunchAttribute together{};
+    together.id = cudaLaunchAttributeCooperative;
+    together.val.cooperative = job.blocksPerRun > 1 ? 1 : 0;
+    const cudaLaunchConfig_t config{
+        dim3(job.settings.runs * job.blocksPerRun), dim3(kBlockThreads), 0,
+        static_cast<cudaStream_t>(stream),          &together,           1};
+    return cudaLaunchKernelEx(&config, kernelFor(job.settings.method), job, functor_);
+  }
+
+ private:
+  using Kernel = void (*)(Job<T>, Functor);
+  static Kernel kernelFor(Method method) {
+    return withAlgorithm<T>(method, [](auto tag) -> Kernel {
+      return advanceKernel<typename decltype(tag)::Type, ByTeams, T, Functor>;
+    });
+  }
+
+  Functor functor_;
+};
+
+}  // namespace annex::detail::optim

@@ -1,0 +1,188 @@
+// What the algorithms share: one run's memory, bounds and random numbers, and the course of a step.
+//
+// An algorithm derives from Population and has
+//   sizes(settings)         its memory
+//   propose(team, item)     writes a candidate within the bounds
+//   candidate(item)         finds it again, until finish()
+//   accept(team, item, c)   takes its cost
+//   finish(crew, best)      ends the step, and returns the number of candidates in the next
+//   members(), member(i)    the points whose spread shows convergence
+// The crew is all the threads of a run. They call its functions together, and each function ends
+// with a barrier unless it says otherwise.
+#pragma once
+
+#include <cmath>
+
+#include <annex/detail/optim/job.hpp>
+#include <annex/detail/optim/random.hpp>
+#include <annex/optim_team.hpp>
+
+namespace annex::detail::optim {
+
+// The least key and its index. Of equal keys the first wins.
+struct Pick {
+  double key = HUGE_VAL;
+  int index = 0x7fffffff;
+
+  ANNEX_HD Pick operator+(const Pick& other) const {
+    return other.key < key || (other.key == key && other.index < index) ? other : *this;
+  }
+};
+
+struct Sums {
+  double values[4] = {};
+
+  ANNEX_HD Sums operator+(const Sums& other) const {
+    Sums total;
+    for (int i = 0; i < 4; ++i) total.values[i] = values[i] + other.values[i];
+    return total;
+  }
+};
+
+// The order of the crews' sort().
+template <typename T>
+ANNEX_HD bool comesBefore(const T* costs, int a, int b) {
+  return costs[a] < costs[b] || (costs[a] == costs[b] && a < b);
+}
+
+template <typename T>
+struct Population {
+  const Job<T>& job;
+  const Settings& settings;
+  State& state;
+  int run;
+
+  ANNEX_HD Population(const Job<T>& work, State& own, int index)
+      : job(work), settings(work.settings), state(own), run(index) {}
+
+  ANNEX_HD T* row(int index) const {
+    return job.rows + (offsetOf(run, job.sizes.rows) + index) * settings.dims;
+  }
+  ANNEX_HD T* costs() const { return job.costs + offsetOf(run, job.sizes.costs); }
+  ANNEX_HD T* reals() const { return job.reals + offsetOf(run, job.sizes.reals); }
+  ANNEX_HD int* numbers() const { return job.numbers + offsetOf(run, job.sizes.numbers); }
+  ANNEX_HD int parity() const { return state.step % 2; }
+  // How much of the budget is spent.
+  ANNEX_HD T elapsed() const {
+    return static_cast<T>(state.evaluations) / static_cast<T>(settings.budget);
+  }
+
+  ANNEX_HD T width(int d) const { return job.upper[d] - job.lower[d]; }
+  ANNEX_HD T within(int d, T value) const { return clamped(value, job.lower[d], job.upper[d]); }
+  ANNEX_HD T at(int d, T share) const { return within(d, job.lower[d] + share * width(d)); }
+  // As a share of the bounds' width.
+  ANNEX_HD T difference(const T* a, const T* b, int d) const {
+    return a[d] == b[d] ? 0 : (a[d] - b[d]) / width(d);
+  }
+  ANNEX_HD T squaredDistance(Team team, const T* a, const T* b) const {
+    T sum = 0;
+    forDims(team, [&](int d) { sum += difference(a, b, d) * difference(a, b, d); });
+    return team.sum(sum);
+  }
+
+  // Purpose 0 is that of setRandomly().
+  ANNEX_HD Draw draw(int item, int purpose, int index = 0) const {
+    const auto word = [](int value) { return static_cast<uint32_t>(value); };
+    return philox({{word(state.step), word(item), word(purpose), word(index)}}, settings.seed,
+                  word(run));
+  }
+
+  // A dimension always goes to the same member of the team.
+  template <typename Body>
+  ANNEX_HD void forDims(Team team, Body body) const {
+    for (int d = team.rank(); d < settings.dims; d += team.size()) body(d);
+  }
+
+  // Sets x[d] = value(d, draw, i), where word i of the draw is that dimension's. Four values are
+  // computed before any is stored, so that their loads overlap.
+  template <typename Value>
+  ANNEX_HD void setRandomly(Team team, int item, T* x, Value value) const {
+    const int stride = team.size();
+    for (int first = team.rank(); first < settings.dims; first += 4 * stride) {
+      const Draw random = draw(item, 0, first);
+      T values[4] = {};
+      for (int i = 0; i < 4; ++i) {
+        if (first + i * stride < settings.dims) values[i] = value(first + i * stride, random, i);
+      }
+      for (int i = 0; i < 4; ++i) {
+        if (first + i * stride < settings.dims) x[first + i * stride] = values[i];
+      }
+    }
+  }
+
+  ANNEX_HD bool isGuess(int item) const {
+    return state.step == 0 && item == 0 && job.guess != nullptr;
+  }
+  ANNEX_HD void copy(Team team, const T* from, T* to) const {
+    forDims(team, [&](int d) { to[d] = from[d]; });
+  }
+  ANNEX_HD void scatter(Team team, int item, T* x) const {
+    if (isGuess(item)) return copy(team, job.guess, x);
+    setRandomly(team, item, x,
+                [&](int d, const Draw& random, int i) { return at(d, random.unit<T>(i)); });
+  }
+};
+
+// Returns the cost as the algorithm took it.
+template <typename T, typename Algorithm>
+ANNEX_HD T settle(const Algorithm& algorithm, Team team, int item, T cost) {
+  cost = cost == cost ? cost : T(HUGE_VAL);
+  algorithm.accept(team, item, cost);
+  return cost;
+}
+
+template <typename Algorithm, typename Crew>
+ANNEX_HD bool hasConverged(const Algorithm& algorithm, Crew& crew) {
+  const Pick widest = crew.pick(algorithm.members(), [&](Team team, int i) {
+    const auto* x = algorithm.member(i);
+    const auto* first = algorithm.member(0);
+    double most = 0;
+    algorithm.forDims(team, [&](int d) {
+      most = greater<double>(most, std::abs(algorithm.difference(x, first, d)));
+    });
+    return -team.reduce(most, [](double a, double b) { return greater(a, b); });
+  });
+  return -widest.key <= algorithm.settings.epsilon;
+}
+
+// After all of a step's candidates are settled.
+template <typename Algorithm, typename Crew>
+ANNEX_HD void finishStep(Algorithm& algorithm, Crew& crew, const Pick& best) {
+  // Checking costs a pass over the population.
+  constexpr int kStepsPerCheck = 16;
+  State& state = algorithm.state;
+  const auto& job = algorithm.job;
+  state.evaluations += state.count;
+  if (best.key < state.best) {
+    state.best = best.key;
+    const auto keep = [&](const auto* x) {
+      auto* kept = job.best + offsetOf(algorithm.run, job.settings.dims);
+      crew.forThreads(job.settings.dims, [&](int d) { kept[d] = x[d]; });
+    };
+    if constexpr (Algorithm::kKeepsBest) {
+      keep(algorithm.accepted(best.index));
+    } else {
+      keep(algorithm.candidate(best.index));
+      crew.sync();
+    }
+    if (state.evaluations - state.lastRecorded > state.lastRecorded / kRecordSpacing) {
+      if (crew.leads())
+        job.records[offsetOf(algorithm.run, kMostRecords) + state.records] = {state.evaluations,
+                                                                              state.best};
+      ++state.records;
+      state.lastRecorded = state.evaluations;
+    }
+  }
+  const int left = job.settings.budget - state.evaluations;
+  state.count = left > 0 ? lesser(algorithm.finish(crew, best), left) : 0;
+  ++state.step;
+  if (left == 0) {
+    state.reason = 1;
+  } else if (job.settings.epsilon >= 0 && state.step % kStepsPerCheck == 0 &&
+             algorithm.members() > 0 && hasConverged(algorithm, crew)) {
+    state.reason = 2;
+    state.count = 0;
+  }
+}
+
+}  // namespace annex::detail::optim

@@ -1,0 +1,167 @@
+/// @file
+/// Global minimisation within bounds. For an objective that is fused into the kernels, see
+/// optim_functor.hpp.
+///
+/// | Limit | |
+/// | --- | --- |
+/// | dimensions | 1,048,576 |
+/// | population | 4,194,304 |
+/// | runs | 65,536 |
+/// | population times runs | 2^28 |
+/// | evaluations in a run | 2^31 - 1 |
+#pragma once
+
+#include <vector>
+
+#include <opencv2/core/optim.hpp>
+
+#include <annex/core.hpp>
+
+namespace annex {
+
+/// An objective that evaluates many candidates at once.
+class ANNEX_API BatchFunction : public cv::MinProblemSolver::Function {
+ public:
+  /// `candidates` has one in each row. The callback fills `costs`, which has their type and as many
+  /// rows, by work on `stream` or before it returns. Neither may be kept.
+  using Callback = std::function<void(const GpuMat& candidates, GpuMat& costs, Stream& stream)>;
+
+  /// `type` is CV_32F or CV_64F.
+  static cv::Ptr<BatchFunction> create(int dims, int type, Callback callback);
+};
+
+/// The usual benchmark functions of x - shift, fused into the kernels. Their minimum is 0.
+class ANNEX_API TestFunction : public cv::MinProblemSolver::Function {
+ public:
+  /// Rosenbrock's minimum is at shift + 1, that of the others at shift.
+  enum class Kind { Sphere = 0, Rosenbrock = 1, Rastrigin = 2, Ackley = 3, Griewank = 4 };
+
+  /// `shift` has a value per dimension. `type` is CV_32F or CV_64F.
+  static cv::Ptr<TestFunction> create(Kind kind, cv::InputArray shift, int type = CV_64F);
+};
+
+/// What the four optimisers share.
+///
+/// setFunction() takes a fused functor, a BatchFunction or any other Function, which is then called
+/// on the caller's thread. The search has the precision of the objective; an ordinary Function is
+/// double. It is never evaluated outside the bounds, and NaN counts as +inf.
+///
+/// The TermCriteria hold for each run. `maxCount` is evaluations; without it there are 20,000 per
+/// dimension. `epsilon` ends a run once its population is within that share of the bounds' width in
+/// every dimension. The default is EPS alone, with 1e-12.
+///
+/// save() writes the settings and the bounds, through a temporary name, and read() takes them.
+class ANNEX_API GlobalOptimizer : public cv::MinProblemSolver {
+ public:
+  enum class Stop { Evaluations = 1, Converged = 2, Cancelled = 3 };
+
+  struct Improvement {
+    int evaluations = 0;
+    double cost = 0;
+  };
+
+  struct Result {
+    cv::Mat x;  ///< 1 x D, CV_64F; empty if no cost was below +inf
+    double cost = 0;
+    int evaluations = 0;
+    Stop reason = Stop::Evaluations;
+    /// The best cost so far, at least 5% of the evaluations apart, and at the end.
+    std::vector<Improvement> history;
+  };
+
+  /// If `x` has D finite values, that point is moved within the bounds and joins each first
+  /// population. It may also be empty. It gets the best point of all runs, whose cost is returned.
+  /// Blocks. Throws if no cost was below +inf.
+  virtual double minimize(cv::InputOutputArray x, Stream& stream) = 0;
+  double minimize(cv::InputOutputArray x) override { return minimize(x, Stream::Null()); }
+
+  /// One for each run of the last minimize().
+  virtual const std::vector<Result>& getResults() const = 0;
+
+  /// D finite values each, or one for all dimensions. Equal bounds fix a variable. In float they
+  /// are rounded inward or, where no float lies between them, to the nearest.
+  virtual void setBounds(cv::InputArray lower, cv::InputArray upper) = 0;
+  virtual void getBounds(cv::OutputArray lower, cv::OutputArray upper) const = 0;
+
+  /// At least 4, or 0 for the algorithm's default.
+  virtual void setPopulationSize(int size) = 0;
+  virtual int getPopulationSize() const = 0;
+
+  /// Independent searches that run together; 1 by default.
+  virtual void setRuns(int runs) = 0;
+  virtual int getRuns() const = 0;
+
+  /// 0 by default.
+  virtual void setSeed(int seed) = 0;
+  virtual int getSeed() const = 0;
+
+  /// Reports the evaluations of all runs some tens of times a second, with the best cost as the
+  /// value. It does not change the course of the search.
+  virtual void setProgressCallback(ProgressCallback callback) = 0;
+};
+
+/// Differential Evolution. The default population is 18 D for L-SHADE, which shrinks it to 4, and
+/// 10 D otherwise, from 100 to 10,000 in either case.
+class ANNEX_API DifferentialEvolution : public GlobalOptimizer {
+ public:
+  enum class Strategy { LShade = 0, Rand1Bin = 1, Best1Bin = 2 };
+
+  static cv::Ptr<DifferentialEvolution> create(Strategy strategy = Strategy::LShade);
+
+  virtual Strategy getStrategy() const = 0;
+
+  /// F, from 0 to 2; 0.5 by default. L-SHADE finds its own.
+  virtual void setWeight(double weight) = 0;
+  virtual double getWeight() const = 0;
+
+  /// CR, from 0 to 1; 0.9 by default. L-SHADE finds its own.
+  virtual void setCrossover(double rate) = 0;
+  virtual double getCrossover() const = 0;
+};
+
+/// Scatter Search. The population is the diverse start, 50 by default. The reference set is the
+/// largest, from 4 to 256, that has no more pairs than that.
+class ANNEX_API ScatterSearch : public GlobalOptimizer {
+ public:
+  static cv::Ptr<ScatterSearch> create();
+
+  /// Evaluations of local search for each new point, up to 1,000,000; 40 by default.
+  virtual void setLocalSteps(int steps) = 0;
+  virtual int getLocalSteps() const = 0;
+};
+
+/// Harmony Search. The population is the harmony memory and the improvisations of a step, 64 by
+/// default.
+class ANNEX_API HarmonySearch : public GlobalOptimizer {
+ public:
+  static cv::Ptr<HarmonySearch> create();
+
+  /// The chance that a value comes from memory, up to 1. The default, 0, means 1 - 0.3 / D.
+  virtual void setMemoryRate(double rate) = 0;
+  virtual double getMemoryRate() const = 0;
+
+  /// The chance that such a value is then adjusted, from 0 to 1; 0.3 by default.
+  virtual void setPitchRate(double rate) = 0;
+  virtual double getPitchRate() const = 0;
+};
+
+/// Bacterial Foraging. The default population is 32.
+class ANNEX_API BacterialForaging : public GlobalOptimizer {
+ public:
+  static cv::Ptr<BacterialForaging> create();
+
+  /// Moves between reproductions, from 1 to 1,000,000; 5 by default.
+  virtual void setLifetime(int moves) = 0;
+  virtual int getLifetime() const = 0;
+
+  /// The chance of dispersal after every fourth reproduction, from 0 to 1; 0.25 by default.
+  virtual void setDispersalRate(double rate) = 0;
+  virtual double getDispersalRate() const = 0;
+
+  /// The strength of attraction and repulsion, as a share of the spread of the costs, from 0 to 10;
+  /// 0.1 by default.
+  virtual void setSwarming(double strength) = 0;
+  virtual double getSwarming() const = 0;
+};
+
+}  // namespace annex

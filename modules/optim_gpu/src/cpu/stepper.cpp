@@ -1,0 +1,111 @@
+// The CPU back end: the runs or, if there is one, its candidates are shared among threads.
+#include "stepper.hpp"
+
+#include <mutex>
+
+#include <annex/detail/optim/algorithms.hpp>
+
+namespace annex::optim {
+namespace {
+
+// OpenCV would not bring an exception of the objective's back whole.
+template <typename Body>
+void inParallel(int count, Body body) {
+  if (count == 1) return body(0);
+  std::exception_ptr failure;
+  std::mutex mutex;
+  const auto part = [&](const cv::Range& range) {
+    try {
+      for (int i = range.start; i < range.end; ++i) body(i);
+    } catch (...) {
+      const std::scoped_lock lock(mutex);
+      failure = std::current_exception();
+    }
+  };
+  cv::parallel_for_({0, count}, part, 4.0 * cv::getNumThreads());
+  if (failure) std::rethrow_exception(failure);
+}
+
+class CpuCrew {
+ public:
+  static bool leads() { return true; }
+  static void sync() {}
+
+  template <typename Body>
+  static void forThreads(int count, Body body) {
+    for (int i = 0; i < count; ++i) body(i);
+  }
+
+  template <typename Key>
+  Pick pick(int count, Key key) {
+    keys_.resize(count);
+    inParallel(count, [&](int i) { keys_[i] = key(Team(), i); });
+    const auto least = std::min_element(keys_.begin(), keys_.end());
+    return {*least, static_cast<int>(least - keys_.begin())};
+  }
+
+  template <typename Term>
+  static Sums sum(int count, Term term) {
+    Sums total;
+    for (int i = 0; i < count; ++i) total = total + term(i);
+    return total;
+  }
+
+  template <typename T, typename IdAt>
+  static void sort(const T* costs, int count, IdAt idAt, int* sorted) {
+    for (int i = 0; i < count; ++i) sorted[i] = idAt(i);
+    std::sort(sorted, sorted + count, [&](int a, int b) { return comesBefore(costs, a, b); });
+  }
+
+ private:
+  std::vector<double> keys_;
+};
+
+template <typename T>
+class CpuStepper final : public Stepper<T> {
+ public:
+  explicit CpuStepper(const Fused<T>* fused) : fused_(fused) {}
+
+  void advance(const Job<T>& job) override {
+    withAlgorithm<T>(job.settings.method, [&](auto tag) {
+      inParallel(job.settings.runs, [&](int run) {
+        typename decltype(tag)::Type algorithm(job, job.states[run], run);
+        advanceRun(job, algorithm);
+      });
+    });
+  }
+
+ private:
+  template <typename Algorithm>
+  void advanceRun(const Job<T>& job, Algorithm& algorithm) const {
+    const State& state = algorithm.state;
+    const int firstRow = job.mode == Mode::Fused ? 0 : job.batchRows[algorithm.run];
+    CpuCrew crew;
+    for (int step = 0; step < job.steps && state.reason == 0; ++step) {
+      const Pick best = crew.pick(state.count, [&](Team team, int item) -> double {
+        if (job.mode == Mode::Accept)
+          return settle(algorithm, team, item, job.batchCosts[firstRow + item]);
+        algorithm.propose(team, item);
+        const T* x = algorithm.candidate(item);
+        if (job.mode == Mode::Fused) return settle(algorithm, team, item, fused_->evaluate(x));
+        algorithm.copy(team, x, job.batch + detail::offsetOf(firstRow + item, job.settings.dims));
+        return 0;
+      });
+      if (job.mode != Mode::Propose) finishStep(algorithm, crew, best);
+    }
+  }
+
+  const Fused<T>* fused_;
+};
+
+}  // namespace
+
+template <typename T>
+std::unique_ptr<Stepper<T>> makeCpuStepper(const Fused<T>* fused) {
+  return std::make_unique<CpuStepper<T>>(fused);
+}
+
+template std::unique_ptr<Stepper<float>> makeCpuStepper(const Fused<float>*);
+template std::unique_ptr<Stepper<double>> makeCpuStepper(const Fused<double>*);
+
+}  // namespace annex::optim

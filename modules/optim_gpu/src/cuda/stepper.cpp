@@ -1,0 +1,53 @@
+// The CUDA back end: shares the GPU among the runs, and starts the objective's kernel.
+#include "stepper.hpp"
+
+#include <annex/detail/cuda/runtime.hpp>
+
+#include "test_functions.hpp"
+
+namespace annex::optim {
+namespace {
+
+void check(int status) {
+  detail::checkCuda(static_cast<cudaError_t>(status), "starting the optimiser");
+}
+
+template <typename T>
+class CudaStepper final : public Stepper<T> {
+ public:
+  CudaStepper(const Fused<T>* fused, Stream& stream)
+      : stream_(stream),
+        launcher_(fused != nullptr ? fused->launcher(stream) : batchLauncher<T>()) {}
+
+  // Blocks that wait for each other must all be resident.
+  int blocksPerRun(const Job<T>& job) const override {
+    constexpr int kTeams = kBlockThreads / 32;
+    const detail::DeviceScope scope(stream_.device());
+    if (detail::deviceAttribute(cudaDevAttrCooperativeLaunch) == 0) return 1;
+    int perMultiprocessor = 0;
+    check(launcher_->blocksPerMultiprocessor(job.settings.method, perMultiprocessor));
+    const int resident = perMultiprocessor * detail::multiprocessors();
+    return std::clamp(resident / job.settings.runs, 1, detail::divUp(job.sizes.items, kTeams));
+  }
+
+  void advance(const Job<T>& job) override {
+    const detail::DeviceScope scope(stream_.device());
+    check(launcher_->launch(job, stream_.cudaPtr()));
+  }
+
+ private:
+  Stream& stream_;
+  std::unique_ptr<Launcher<T>> launcher_;
+};
+
+}  // namespace
+
+template <typename T>
+std::unique_ptr<Stepper<T>> makeCudaStepper(const Fused<T>* fused, Stream& stream) {
+  return std::make_unique<CudaStepper<T>>(fused, stream);
+}
+
+template std::unique_ptr<Stepper<float>> makeCudaStepper(const Fused<float>*, Stream&);
+template std::unique_ptr<Stepper<double>> makeCudaStepper(const Fused<double>*, Stream&);
+
+}  // namespace annex::optim
