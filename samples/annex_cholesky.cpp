@@ -71,7 +71,10 @@ CholeskyOptions chooseOptions(const Options& options, int order, int type) {
 }
 
 void run(const Options& options) {
-  if (options.tune) checkOutputs({options.tuning}, {options.matrix});
+  if (options.tune && !options.tuning.empty()) {
+    checkOutputs({options.tuning}, {options.matrix});
+    requireStorageName(options.tuning);
+  }
   const cv::Mat exact = readSymmetricMatrix(options.matrix);
   if (cv::Point place; !cv::checkRange(exact, true, &place, options.single ? -FLT_MAX : -DBL_MAX,
                                        options.single ? FLT_MAX : DBL_MAX)) {

@@ -13,6 +13,7 @@ void train(const TrainingOptions& options) {
   const cv::Ptr<HMM> model = options.createModel();
   const Sequences data = readSequences(options.data, model->getEmission());
   announceBackend();
+  std::cout << "features: " << CLI::detail::join(data.features, shownName, ", ") << '\n';
   model->setProgressCallback([](const ProgressReport& report) {
     showIteration(report.done, report.total, report.value);
     return true;

@@ -45,7 +45,7 @@ bool isPointSet(const Path& path) {
 
 Side readSide(const Path& path) {
   if (isPointSet(path)) return {{}, {}, {}, readPointCsv(path)};
-  return {readGreyImage(path), {}, {}, {}};
+  return {readImage(path), {}, {}, {}};
 }
 
 // A GPU's first call loads kernels and reserves memory, which would swamp the time.

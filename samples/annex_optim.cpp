@@ -31,6 +31,7 @@ void run(const Options& options) {
   // Where the chart ends; a cost can reach 0.
   constexpr double kLeastDrawn = 1e-12;
   checkOutputs({options.picture}, {});
+  requirePictureName(options.picture);
   const auto [kind, bound] = kFunctions.at(options.function);
   std::vector<double> shift(options.dims);
   for (int i = 0; i < options.dims; ++i) shift[i] = 0.4 * bound * std::sin(i + 1);

@@ -103,7 +103,7 @@ Fit registration(const cv::Mat& first, const cv::Mat& second, int seed) {
 }
 
 cv::Mat readPhotograph(const Path& path) {
-  cv::Mat image = readGreyImage(path);
+  cv::Mat image = readImage(path);
   const auto [shorter, longer] = std::minmax(image.rows, image.cols);
   if (shorter < 16 || longer > 16 * shorter)
     throw std::runtime_error(

@@ -39,9 +39,9 @@ std::vector<Signature> signaturesOf(const Options& options) {
   for (const std::string& text : options.texts) add({text, flags});
   for (const std::string& hex : options.hexes) add({hex, Signature::Hex});
   for (const std::string& list : options.lists) {
+    const std::string content = readFile(list, kMaxListBytes);
     try {
-      for (const Signature& signature :
-           SignatureSearcher::parse(readFile(list, kMaxListBytes), flags))
+      for (const Signature& signature : SignatureSearcher::parse(content, flags))
         add(signature);
     } catch (const cv::Exception& error) {
       throw std::runtime_error(list + ": " + error.err);
@@ -49,6 +49,15 @@ std::vector<Signature> signaturesOf(const Options& options) {
   }
   if (signatures.empty()) throw std::runtime_error("there is no pattern; give -e, -x or -f");
   return signatures;
+}
+
+std::vector<std::string> pathsAmong(std::vector<std::string> words) {
+  const auto mark = std::find(words.begin(), words.end(), "--");
+  for (auto word = words.begin(); word != mark; ++word) {
+    if (word->size() > 1 && word->front() == '-') throw CLI::ExtrasError({*word});
+  }
+  if (mark != words.end()) words.erase(mark);
+  return words;
 }
 
 bool isTheOutput(const std::string& path) {
@@ -160,13 +169,13 @@ int main(int argc, char** argv) {
     app.add_flag("--utf16", options.utf16, "Text also matches as UTF-16LE and UTF-16BE");
     app.add_flag("-c,--count", options.count, "Print only the number of matches");
     app.add_flag("--json", options.json, "Print a JSON object per line");
-    app.add_option("paths", options.paths,
-                   "Files, devices or folders; - or none for the standard input");
+    // As a positional option, CLI11 would take the path [a,b] for the list of a and b.
+    app.allow_extras()->callback([&] { options.paths = pathsAmong(app.remaining()); });
   };
   // As with grep, 1 means that nothing was found, and 2 an error.
   int status = 0;
   const int failure =
-      runProgram("annex_search", "Prints OFFSET:PATTERN for every match", argc, argv, declare, [&] {
+      runProgram("annex_search", "Prints OFFSET:PATTERN for every match in the files, devices or folders named; - or none is the standard input", argc, argv, declare, [&] {
         if (options.paths.empty()) options.paths = {"-"};
         status = Search(options).run();
         return 0;

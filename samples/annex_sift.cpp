@@ -43,7 +43,7 @@ bool hasImageName(const Path& path) {
 }
 
 int runImage(const Options& options, SIFT& sift) {
-  const cv::Mat image = readGreyImage(options.input);
+  const cv::Mat image = readImage(options.input);
   checkOutputs({options.output, options.picture}, {options.input});
   announceBackend();
   FrameFeatures features;
@@ -118,7 +118,7 @@ int runFolder(const Options& options, SiftPipeline& pipeline) {
 
   Collector collector(options, "images", files.size());
   pipeline.runCollection(
-      files.size(), [&](size_t index) { return readGreyImage(files[index]); },
+      files.size(), [&](size_t index) { return readImage(files[index]); },
       [&](const FrameFeatures& frame) {
         return collector.take(frame, files[frame.index].filename());
       });

@@ -61,8 +61,6 @@ void addOurs(const Workload& workload, bool fromHost) {
                   Prepared& work = prepared(workload);
                   cv::Mat found;
                   if (fromHost) {
-                    if (getenv("K_CHUNK"))
-                      work.searcher->setChunkSize(atoi(getenv("K_CHUNK")) << 20);
                     measureByClock(state, [&] { work.searcher->find(work.haystack.data, found); });
                   } else {
                     GpuMat& data = work.onDevice[static_cast<int>(stream.backend())];

@@ -1,8 +1,10 @@
 #include "cholesky/matrix_market.hpp"
 
-#include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <stdexcept>
+
+#include "common/program.hpp"
 
 namespace annex::samples {
 namespace {
@@ -49,13 +51,14 @@ class Lines {
   }
 
   double number(size_t index) const {
-    std::string word(words_[index].substr(words_[index][0] == '+' ? 1 : 0));
+    std::string word(words_[index]);
     // Fortran writes 1.5D+03.
     std::replace_if(word.begin(), word.end(), [](char c) { return c == 'd' || c == 'D'; }, 'e');
-    double value = 0;
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-    if (error != std::errc() || end != word.data() + word.size() || !std::isfinite(value))
-      failHere("'" + std::string(words_[index].substr(0, 40)) + "' is not a finite number");
+    char* end = nullptr;
+    // Unlike from_chars, this takes what is too small for a double as 0.
+    const double value = std::strtod(word.c_str(), &end);
+    if (end != word.data() + word.size() || !std::isfinite(value))
+      failHere("'" + printable(std::string(words_[index].substr(0, 40))) + "' is not a finite number");
     return value;
   }
 
@@ -91,7 +94,7 @@ Format readBanner(Lines& lines) {
   const auto choose = [&](size_t index, std::initializer_list<std::string> allowed) {
     const auto* found = std::find(allowed.begin(), allowed.end(), banner[index]);
     if (found == allowed.end()) {
-      lines.failHere("'" + banner[index].substr(0, 40) +
+      lines.failHere("'" + printable(banner[index].substr(0, 40)) +
                      "' is not supported; the banner must say matrix, "
                      "coordinate or array, real or integer, and symmetric or general");
     }

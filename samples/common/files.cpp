@@ -21,30 +21,12 @@ std::string lastError() { return std::generic_category().message(errno); }
 
 }  // namespace
 
-std::string extensionOf(const Path& path) { return cv::toLowerCase(path.extension().string()); }
-
-std::string readFile(const Path& path, size_t maxBytes) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) fail(path, lastError());
-  std::string content;
-  std::string part(1 << 16, 0);
-  while (file) {
-    if (file.read(part.data(), static_cast<std::streamsize>(part.size())).bad())
-      fail(path, lastError());
-    content.append(part, 0, file.gcount());
-    if (content.size() > maxBytes || (content.size() == part.size() && fs::is_regular_file(path) &&
-                                      fs::file_size(path) > maxBytes))
-      fail(path, "is larger than the limit of " + std::to_string(maxBytes) + " bytes");
-  }
-  return content;
-}
-
-cv::Mat readGreyImage(const Path& path) {
+cv::Mat readImage(const Path& path, Colours colours) {
   if (!std::ifstream(path)) fail(path, lastError());
   if (fs::is_directory(path)) fail(path, "is a folder, not an image");
   cv::Mat image;
   try {
-    image = cv::imread(path.string(), cv::IMREAD_GRAYSCALE | cv::IMREAD_ANYDEPTH);
+    image = cv::imread(path.string(), (colours == Colours::Grey ? cv::IMREAD_GRAYSCALE : cv::IMREAD_COLOR) | cv::IMREAD_ANYDEPTH);
   } catch (const cv::Exception& error) {
     fail(path, "cannot be decoded (" + error.err + ")");
   }
@@ -69,11 +51,16 @@ void checkOutputs(const std::vector<Path>& outputs, const std::vector<Path>& inp
   }
 }
 
-void writePicture(const Path& path, const cv::Mat& picture) {
-  std::vector<uchar> bytes;
-  if (!cv::haveImageWriter(path.string()) || !cv::imencode(extensionOf(path), picture, bytes)) {
+void requirePictureName(const Path& path) {
+  if (!path.empty() && !cv::haveImageWriter(path.string()))
     fail(path, "cannot be written in that format; end the name in .png or .jpg");
-  }
+}
+
+void writePicture(const Path& path, const cv::Mat& picture) {
+  requirePictureName(path);
+  std::vector<uchar> bytes;
+  if (!cv::imencode(extensionOf(path), picture, bytes))
+    fail(path, "cannot be written in that format; end the name in .png");
   writeFile(path, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 

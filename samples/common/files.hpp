@@ -12,21 +12,25 @@
 namespace annex::samples {
 
 using Path = std::filesystem::path;
+using detail::extensionOf;
 using detail::hasStorageName;
+using detail::readFile;
+using detail::readStorage;
+using detail::requireStorageName;
 using detail::writeFile;
 using detail::writeStorage;
 
-// In lower case, with the dot.
-std::string extensionOf(const Path& path);
+enum class Colours { Grey, Bgr };
 
-std::string readFile(const Path& path, size_t maxBytes);
-
-// 8-bit grey. A deeper image is refused, since no one scaling suits all of them.
-cv::Mat readGreyImage(const Path& path);
+// 8-bit. A deeper image is refused, since no one scaling suits all of them.
+cv::Mat readImage(const Path& path, Colours colours = Colours::Grey);
 
 // Throws if an output is also an input or another output, or is in a folder that does not exist.
 // Empty paths are skipped.
 void checkOutputs(const std::vector<Path>& outputs, const std::vector<Path>& inputs);
+
+// An empty path is skipped.
+void requirePictureName(const Path& path);
 
 // Writes through a temporary name, as writeFile() and writeStorage() do.
 void writePicture(const Path& path, const cv::Mat& picture);

@@ -42,9 +42,10 @@ int runProgram(const char* name, const char* description, int argc, char** argv,
   return 1;
 }
 
-std::string printable(const std::string& text) {
+std::string printable(const std::string& text, Escapes escapes) {
   using Decoder = std::codecvt<char32_t, char, std::mbstate_t>;
   const auto& decoder = std::use_facet<Decoder>(std::locale::classic());
+  const bool json = escapes == Escapes::Json;
   std::string safe;
   const char* end = text.data() + text.size();
   for (const char *first = text.data(), *next = first; first < end; first = next) {
@@ -52,10 +53,16 @@ std::string printable(const std::string& text) {
     char32_t letter = 0;
     char32_t* written = nullptr;
     decoder.in(state, first, end, next, &letter, &letter + 1, written);
-    if (letter >= 0x20 && (letter < 0x7f || letter >= 0xa0) && (letter >> 11) != 0x1b) {
-      safe.append(first, next);
+    const auto within = [&](char32_t low, char32_t high) { return letter >= low && letter <= high; };
+    const bool valid = next > first && !within(0xd800, 0xdfff);
+    // The last two ranges break lines and reverse the direction of writing.
+    const bool steers = letter < 0x20 || within(0x7f, 0x9f) || within(0x2028, 0x202e) || within(0x2066, 0x2069);
+    if (valid && !steers) {
+      safe.append(json && (letter == '"' || letter == '\\') ? "\\" : "").append(first, next);
+    } else if (valid && json) {
+      safe += cv::format("\\u%04x", static_cast<unsigned>(letter));
     } else {
-      safe += cv::format("\\x%02x", static_cast<unsigned char>(*first));
+      safe += cv::format(json ? "\\\\x%02x" : "\\x%02x", static_cast<unsigned char>(*first));
       next = first + 1;
     }
   }

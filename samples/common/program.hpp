@@ -14,8 +14,10 @@ namespace annex::samples {
 int runProgram(const char* name, const char* description, int argc, char** argv,
                const std::function<void(CLI::App&)>& declare, const std::function<int()>& body);
 
+enum class Escapes { Terminal, Json };
+
 // Escapes control characters and bytes that are not UTF-8, so that no text can steer the terminal.
-std::string printable(const std::string& text);
+std::string printable(const std::string& text, Escapes escapes = Escapes::Terminal);
 
 // Starts the default back end and prints which it is, and why if it is not CUDA.
 void announceBackend();

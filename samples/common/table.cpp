@@ -95,7 +95,7 @@ class Numbers {
     double value = 0;
     const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
     if (error != std::errc() || end != plain.data() + plain.size() || !std::isfinite(value)) {
-      throw std::runtime_error(name + " is '" + field.substr(0, 40) +
+      throw std::runtime_error(printable(name + " is '" + field.substr(0, 40)) +
                                "' but must be a plain finite number");
     }
     if (hasComma) {
@@ -150,13 +150,17 @@ void readTable(const Path& path, size_t maxBytes, const Fields& required,
         throw std::runtime_error("the header has " + name + " twice");
     }
     onHeader(names);
+    const auto isNamed = [](const std::string& field, const std::string& name) {
+      return field.size() == name.size() && cv::toLowerCase(field) == name;
+    };
     Numbers numbers;
     Fields fields;
     const TableRow row{fields, [&](size_t i) { return numbers.read(fields[i], names[i]); }};
     while (!text.empty()) {
       record = text.data();
       fields = takeRecord(text, header->separator, true);
-      if (fields.empty()) continue;
+      // Files that were joined repeat their header.
+      if (fields.empty() || std::equal(fields.begin(), fields.end(), names.begin(), names.end(), isNamed)) continue;
       if (fields.size() > names.size())
         throw std::runtime_error("there are more fields than in the header");
       fields.resize(names.size());

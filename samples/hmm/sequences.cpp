@@ -4,6 +4,8 @@
 #include <iostream>
 #include <unordered_map>
 
+#include "common/program.hpp"
+
 namespace annex::samples {
 namespace {
 
@@ -25,9 +27,9 @@ std::string storedName(const std::string& name) {
 std::vector<size_t> chooseColumns(const Fields& header, Fields& features) {
   Fields names;
   std::transform(header.begin(), header.end(), std::back_inserter(names), storedName);
-  // pandas and R write their row numbers first, without a name.
+  // pandas and R write their row numbers first, without a name; pandas reads that back with one.
   if (features.empty())
-    std::remove_copy(names.begin() + (names[0].empty() ? 1 : 0), names.end(),
+    std::remove_copy(names.begin() + (names[0].empty() || header[0] == "unnamed: 0" ? 1 : 0), names.end(),
                      std::back_inserter(features), "sequence");
   if (features.empty()) throw std::runtime_error("there is no column beside sequence");
   std::unordered_multimap<std::string, size_t> places;
@@ -36,8 +38,8 @@ std::vector<size_t> chooseColumns(const Fields& header, Fields& features) {
   for (const std::string& name : features) {
     if (name.empty()) throw std::runtime_error("a column has no name");
     const size_t count = places.count(name);
-    if (count == 0) throw std::runtime_error("the model needs a column " + name);
-    if (count > 1) throw std::runtime_error("the header has " + name + " twice");
+    if (count == 0) throw std::runtime_error("the model needs a column " + shownName(name));
+    if (count > 1) throw std::runtime_error("the header has " + shownName(name) + " twice");
     columns.push_back(places.find(name)->second);
   }
   return columns;
@@ -45,13 +47,23 @@ std::vector<size_t> chooseColumns(const Fields& header, Fields& features) {
 
 }  // namespace
 
+std::string shownName(const std::string& stored) {
+  std::string name;
+  for (size_t i = 0; i < stored.size(); ++i) {
+    const bool coded = stored[i] == '%' && i + 2 < stored.size();
+    name += coded ? static_cast<char>(std::strtol(stored.substr(i + 1, 2).c_str(), nullptr, 16)) : stored[i];
+    i += coded ? 2 : 0;
+  }
+  return printable(name);
+}
+
 Sequences readSequences(const Path& path, HMM::Emission emission, const Fields& features) {
   const bool areSymbols = emission == HMM::Emission::Categorical;
   Sequences result{{}, {}, features, {}};
   size_t nameColumn = 0;
   std::vector<size_t> columns;
   std::unordered_map<std::string, size_t> places;
-  std::vector<std::vector<float>> values;
+  std::vector<std::vector<double>> values;
   const auto onHeader = [&](const Fields& names) {
     nameColumn = columnOf(names, "sequence");
     columns = chooseColumns(names, result.features);
@@ -68,13 +80,13 @@ Sequences readSequences(const Path& path, HMM::Emission emission, const Fields& 
       const double value = row.number(column);
       if (std::abs(value) > FLT_MAX)
         throw std::runtime_error(row.fields[column] + " is too large for a float");
-      if (areSymbols && (value < 0 || value != std::floor(value)))
-        throw std::runtime_error(row.fields[column] + " is not a symbol: 0, 1, 2 and so on");
-      values[place->second].push_back(static_cast<float>(value));
+      if (areSymbols && (value < 0 || value >= 1 << 20 || value != std::floor(value)))
+        throw std::runtime_error(row.fields[column] + " is not a symbol: 0, 1, 2 and so on below 2^20");
+      values[place->second].push_back(value);
     }
   });
   if (values.empty()) throw std::runtime_error(path.string() + ": has no rows below its header");
-  for (const std::vector<float>& sequence : values) {
+  for (const std::vector<double>& sequence : values) {
     result.lengths.push_back(static_cast<int>(sequence.size() / columns.size()));
     result.observations.push_back(cv::Mat(sequence).reshape(1, result.lengths.back()));
   }
@@ -94,7 +106,7 @@ void saveModel(const Path& path, const HMM& model, const Fields& features) {
 }
 
 Fields featuresOfModel(const Path& path) {
-  const cv::FileStorage storage(path.string(), cv::FileStorage::READ);
+  const cv::FileStorage storage = readStorage(path);
   Fields features;
   for (const cv::FileNode name : storage["features"]) features.push_back(name.string());
   return features;
@@ -116,8 +128,7 @@ void TrainingOptions::declare(CLI::App& app) {
 
 cv::Ptr<HMM> TrainingOptions::createModel() const {
   checkOutputs({output}, {data});
-  if (!hasStorageName(output))
-    throw std::runtime_error(output.string() + ": the name must end in .yml, .yaml, .xml or .json");
+  requireStorageName(output);
   const HMM::Emission gaussian = full ? HMM::Emission::Full : HMM::Emission::Diagonal;
   cv::Ptr<HMM> model =
       HMM::create(states, categorical ? HMM::Emission::Categorical : gaussian, mixtures,

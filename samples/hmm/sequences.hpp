@@ -16,6 +16,9 @@ struct Sequences {
   cv::Mat observations;
 };
 
+// One of Sequences::features, for the terminal.
+std::string shownName(const std::string& stored);
+
 // Rows with one value of `sequence` form a sequence, wherever they stand. `features` chooses and
 // orders the columns; if it is empty, all are taken.
 Sequences readSequences(const Path& path, HMM::Emission emission, const Fields& features = {});

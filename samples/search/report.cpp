@@ -8,8 +8,7 @@ namespace annex::samples {
 namespace {
 
 std::string jsonString(const std::string& text) {
-  std::string escaped = CLI::detail::find_and_replace(printable(text), "\\", "\\\\");
-  return '"' + CLI::detail::find_and_replace(escaped, "\"", "\\\"") + '"';
+  return '"' + printable(text, Escapes::Json) + '"';
 }
 
 }  // namespace

@@ -101,6 +101,12 @@ TEST_P(HmmAgreement, DiagonalGaussians) {
     expectAgreement(shape, randomLengths(13, 50, 4));
 }
 
+TEST_P(HmmAgreement, DensitiesTooSmallForAFloat) {
+  const cv::Ptr<HMM> model = randomHmm({Emission::Diagonal, 10, 39, 2}, 1);
+  const cv::Mat observations = 3 * observationsFrom(*model, {70}, 1);
+  expectAgreement(*model, observations, {70}, {reference::forwardBackward, false});
+}
+
 TEST_P(HmmAgreement, FullGaussians) {
   expectAgreement({Emission::Full, 3, 1}, randomLengths(7, 40, 5));
   expectAgreement({Emission::Full, 9, 6, 2, 0, 0.5}, randomLengths(19, 40, 5));

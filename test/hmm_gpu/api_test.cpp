@@ -69,6 +69,8 @@ TEST_P(HmmApi, StatisticsAddUp) {
   setIterations(*whole, 1);
   EXPECT_NEAR(whole->fit(observations, kLengths)[0], sum.logLikelihood, 1e-9);
   expectAlike(*parts, *whole, 1e-9);
+  EXPECT_TRUE(failsWith("under other means", [&] { parts->maximize(sum); }));
+  EXPECT_TRUE(failsWith("under other means", [&] { sum += parts->expect(observations); }));
 }
 
 TEST_P(HmmApi, UpdatesOnlyWhatIsChosen) {

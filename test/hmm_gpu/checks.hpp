@@ -59,10 +59,10 @@ inline void expectAlike(const HMM& a, const HMM& b, double tolerance) {
   expectAlike(referenceOf(a), referenceOf(b), tolerance);
 }
 
-// A step may lose the rounding of float log-densities.
+// A step may lose the rounding of float log-densities, and of a few frames' 16-bit products.
 inline void expectRising(const std::vector<double>& history) {
   for (size_t i = 1; i < history.size(); ++i)
-    EXPECT_GE(history[i], history[i - 1] - 1e-6 * std::abs(history[i - 1]) - 1e-5) << "step " << i;
+    EXPECT_GE(history[i], history[i - 1] - 1e-6 * std::abs(history[i - 1]) - 1e-4) << "step " << i;
 }
 
 // setParameters() refuses whatever is not finite, normalised and positive definite.

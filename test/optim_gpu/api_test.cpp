@@ -129,6 +129,23 @@ TEST_P(OptimizersAtScale, StoppingIgnoresTheSignOffsetAndScale) {
   }
 }
 
+TEST_P(Optimizers, HarmonyGoesOnWhileItsBandwidthIsWide) {
+  const auto optimizer = onHost("harmony", 1, 1, [](const double* x) { return std::abs(x[0]); });
+  optimizer->setTermCriteria({cv::TermCriteria::COUNT + cv::TermCriteria::EPS, 3000, 1e-12});
+  optimizer->setPopulationSize(4);
+  optimizer.dynamicCast<HarmonySearch>()->setPitchRate(0.01);
+  solutionOf(*optimizer);
+  EXPECT_EQ(optimizer->getResults()[0].reason, Stop::Evaluations);
+}
+
+TEST_P(Optimizers, AFloatAnswerIsWithinTheBounds) {
+  const auto optimizer = onHost("rand", 1, 20, [](const double* x) { return -x[0]; });
+  optimizer->setBounds(0.0, 0.1);
+  std::vector<float> x{1};
+  optimizer->minimize(x);
+  EXPECT_EQ(x[0], std::nextafter(0.1F, 0.0F));
+}
+
 TEST_P(Optimizers, TheSeedDecidesAndProgressDoesNot) {
   for (const std::string& name : kOptimizers) {
     const auto optimizer = optimizerFor(name, Kind::Rastrigin, 3, 1000, CV_32F);

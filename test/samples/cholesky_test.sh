@@ -23,6 +23,8 @@ sed -i 's/.*/\U&\r\n/; s/ /\t/g; 1s/^/\xef\xbb\xbfA title\n/' m.mtx
 residual_within 0 1e-15
 matrix "array real symmetric" "3 3" 4 2 2 2 1 2
 residual_within 0 1e-15
+matrix "array real symmetric" "2 2" 4 1e-400 2
+residual_within 0 1e-15
 matrix "array integer general" "2 2" 4 2 2 2
 residual_within 0 1e-15
 

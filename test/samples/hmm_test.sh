@@ -22,6 +22,12 @@ sed 's/,/;/g; s/\./,/g; s/$/\r/; 1s/.*/\xef\xbb\xbf\U&/' data.csv | same_scores
 (printf 'Levels by sequence\nmade in 2026\n\n' && tr , '\t' <data.csv && echo) | same_scores
 awk -F, '{ print (NR == 1 ? "" : NR) "," $3 ",\"" $1 "\"," $2 }' data.csv | same_scores
 awk '{ print (NR == 1 ? -1 : (NR - 2) % 30), $0 }' data.csv | sort -sn | cut -d' ' -f2 | same_scores
+(head -100 data.csv && sed '2,100d' data.csv) | same_scores
+cp model.yml 'model?.yml'
+annex_hmm score 'model?.yml' data.csv | cmp - scores.csv
+awk '{ print (NR == 1 ? "Unnamed: 0" : NR) "," $0 }' data.csv >pandas.csv
+annex_hmm train pandas.csv --states 2 -o pandas.yml >log 2>&1
+grep -qx 'features: level, noise' log
 
 # Names stay text.
 printf 'sequence,level,noise\n"=1+""2"",3",1,1\n\033[2J,1,1\n-4,1,1\n' >names.csv
@@ -44,4 +50,6 @@ refuses "has no header with the column sequence" annex_hmm train before.yml --st
 refuses "must end in .yml" annex_hmm train data.csv --states 2 -o model.txt
 refuses "the model needs a column level" annex_hmm score model.yml symbols.csv
 refuses "cut.yml: " annex_hmm score cut.yml data.csv
+printf 'sequence,time\na,1700000001\na,1700000003\n' >times.csv
+refuses "subtract its offset" annex_hmm train times.csv --states 1 -o model.yml
 cmp model.yml before.yml

@@ -23,6 +23,10 @@ gives 0 "tree/a:1 -:0" -c -e acted tree/a - </dev/null
 gives 0 '10:\x1b[2J' -e $'\033[2J' tree/deep/b
 gives 0 '{"path": "tree/a", "offset": 5, "pattern": "acted"}' --json -e acted tree/a
 gives 0 "0:89 50 4E 47 0D 0A 1A 0A # PNG" -f "$data/file-signatures.txt" <(head -c 99 "$data/shapes.png")
+echo acted | tee '[a,b]' >./-c
+gives 0 "[a,b]:0:acted -c:0:acted" -e acted '[a,b]' -- -c
+gives 0 '{"path": "-", "offset": 0, "pattern": "\u001b\"\\xff"}' --json -e $'\033"\xff' < <(printf '\033"\xff')
+gives 2 "" -e acted --unknown tree/a
 gives 1 "" -e absent tree
 gives 1 0 -c -e absent tree/a
 

@@ -17,7 +17,7 @@ List listOf(const std::vector<Signature>& signatures) {
 TEST(Signatures, AListReadsAlikeHoweverItWasSaved) {
   const List expected{{"#!/bin", 2}, {"FF d8?1 # JPEG", 1}, {"# two ", 2}};
   for (const char* list :
-       {"#!/bin\nhex:FF d8?1 # JPEG\ntext:# two ", "#!/bin\rhex: FF d8?1 # JPEG\rtext:# two \r",
+       {"#!/bin \t\r  hex:FF d8?1 # JPEG \n\xef\xbb\xbf text:# two ", "#!/bin\nhex:FF d8?1 # JPEG\ntext:# two ", "#!/bin\rhex: FF d8?1 # JPEG\rtext:# two \r",
         "\xef\xbb\xbf# A title\r\n#\r\n#!/bin\r\n \r\nHEX:\tFF d8?1 # JPEG\r\nText:# two \r\n\r\n"})
     EXPECT_EQ(listOf(SignatureSearcher::parse(list, Signature::IgnoreCase)), expected);
 }
@@ -35,6 +35,7 @@ TEST(Signatures, ErrorsNameTheLine) {
   EXPECT_TRUE(refused("'?? ?\?' has only wildcards", "hex:?? ??"));
   EXPECT_TRUE(refused("'a\xc3' is not UTF-8", "a\xc3", Signature::Utf16));
   EXPECT_TRUE(refused("'" + std::string(40, 'a') + "...' is longer", std::string(65537, 'a')));
+  EXPECT_TRUE(failsWith("line 1: there is a zero", [] { SignatureSearcher::parse("a\0b\0"s); }));
   EXPECT_TRUE(failsWith("UTF-16", [] { SignatureSearcher::parse("\xff\xfex"); }));
   EXPECT_TRUE(failsWith("signature 1: the pattern '' is",
                         [] { SignatureSearcher::create({{"a"}, {""}}); }));

@@ -17,8 +17,6 @@ namespace fs = std::filesystem;
 
 std::string lastError() { return std::generic_category().message(errno); }
 
-std::string extensionOf(const fs::path& path) { return cv::toLowerCase(path.extension().string()); }
-
 bool writeDirectly(const fs::path& path, std::string_view content) {
   std::ofstream file(path, std::ios::binary);
   file << content;
@@ -28,8 +26,46 @@ bool writeDirectly(const fs::path& path, std::string_view content) {
 
 }  // namespace
 
+std::string extensionOf(const fs::path& path) { return cv::toLowerCase(path.extension().string()); }
+
+std::string readFile(const fs::path& path, size_t maxBytes) {
+  const auto requireWithin = [&](uintmax_t bytes) {
+    require(bytes <= maxBytes, path.string(), ": is larger than the limit of ", maxBytes, " bytes");
+  };
+  std::ifstream file(path, std::ios::binary);
+  if (!file) reject(path.string(), ": ", lastError());
+  if (fs::is_regular_file(path)) requireWithin(fs::file_size(path));
+  std::string content;
+  std::string part(1 << 16, 0);
+  while (file) {
+    if (file.read(part.data(), static_cast<std::streamsize>(part.size())).bad())
+      reject(path.string(), ": ", lastError());
+    requireWithin(content.append(part, 0, file.gcount()).size());
+  }
+  return content;
+}
+
+cv::FileStorage readStorage(const fs::path& path) {
+  constexpr size_t kMaxBytes = size_t{4} << 30;
+  // From memory, because cv::FileStorage takes what follows a ? in a name as options.
+  const std::string content = readFile(path, kMaxBytes);
+  try {
+    return {content, cv::FileStorage::READ | cv::FileStorage::MEMORY};
+  } catch (const cv::Exception& error) {
+    // OpenCV's parsers put the line and the cause where the function's name belongs.
+    reject(path.string(), ": is damaged, or not YAML, XML or JSON: ",
+           error.code == cv::Error::StsParseError ? error.func + " " + error.err : error.err);
+  } catch (const std::logic_error&) {
+    reject(path.string(), ": is damaged");
+  }
+}
+
 bool hasStorageName(const fs::path& path) {
   return std::set<std::string>{".yml", ".yaml", ".xml", ".json"}.count(extensionOf(path)) > 0;
+}
+
+void requireStorageName(const fs::path& path) {
+  require(hasStorageName(path), path.string(), ": the name must end in .yml, .yaml, .xml or .json");
 }
 
 void writeFile(const fs::path& path, std::string_view content) {
@@ -54,7 +90,7 @@ void writeFile(const fs::path& path, std::string_view content) {
 }
 
 void writeStorage(const fs::path& path, const std::function<void(cv::FileStorage&)>& fill) {
-  require(hasStorageName(path), path.string(), ": the name must end in .yml, .yaml, .xml or .json");
+  requireStorageName(path);
   // In memory first, because cv::FileStorage does not report a full disk.
   cv::FileStorage storage(extensionOf(path), cv::FileStorage::WRITE | cv::FileStorage::MEMORY);
   fill(storage);
@@ -70,20 +106,9 @@ void saveAlgorithm(const cv::Algorithm& algorithm, const fs::path& path) {
 }
 
 void loadAlgorithm(cv::Algorithm& algorithm, const fs::path& path) {
-  if (std::ifstream file(path); !file || (file.peek() == EOF && file.bad()))
-    reject(path.string(), ": ", lastError());
-  cv::FileStorage storage;
-  cv::FileNode saved;
-  try {
-    if (storage.open(path.string(), cv::FileStorage::READ))
-      saved = storage[algorithm.getDefaultName()];
-  } catch (const cv::Exception& error) {
-    // OpenCV's parsers put the line and the cause where the function's name belongs.
-    reject(path.string(), ": is damaged, or not YAML, XML or JSON: ",
-           error.code == cv::Error::StsParseError ? error.func + " " + error.err : error.err);
-  } catch (const std::logic_error&) {
-    reject(path.string(), ": is damaged");
-  }
+  const cv::FileStorage storage = readStorage(path);
+  const cv::FileNode root = storage.root();
+  const cv::FileNode saved = root.isMap() ? root[algorithm.getDefaultName()] : cv::FileNode();
   require(saved.isMap(), path.string(), ": has no entry ", algorithm.getDefaultName());
   try {
     algorithm.read(saved);

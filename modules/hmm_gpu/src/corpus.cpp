@@ -18,13 +18,10 @@ bool holdsIntegers(int depth) {
 cv::Mat framesOnHost(cv::InputArray observations, bool areSymbols) {
   require(observations.dims() <= 2, "HMM: observations has ", observations.dims(),
           " dimensions but may have 2 at most");
-  cv::Mat frames = observations.getMat();
+  const cv::Mat frames = observations.getMat();
   const bool isList =
       observations.kind() == cv::_InputArray::STD_VECTOR || (areSymbols && frames.rows == 1);
-  frames = frames.reshape(1, isList ? static_cast<int>(frames.total()) : frames.rows);
-  const int depth = areSymbols ? CV_32S : CV_32F;
-  if (frames.depth() != depth) frames.convertTo(frames, depth);
-  return frames;
+  return frames.reshape(1, isList ? static_cast<int>(frames.total()) : frames.rows);
 }
 
 // The first column that `allowed` refuses, or -1.
@@ -71,7 +68,8 @@ Corpus::Corpus(cv::InputArray observations, cv::InputArray lengths, const Model&
       block_ = detail::blockOf(device_);
       if (areSymbols && block_.rows == 1) block_ = {block_.data, 4, block_.cols, 1, 4};
     } else {
-      host_ = framesOnHost(observations, areSymbols);
+      host_ = given_ = framesOnHost(observations, areSymbols);
+      if (given_.type() != type) given_.convertTo(host_, type);
       block_ = detail::blockOf(host_);
     }
     require(model.columns() == 0 || block_.cols == model.columns(), "HMM: observations has ",
@@ -124,6 +122,28 @@ void Corpus::check(cv::Range range, int symbolCount) const {
                      supplied ? " or -inf" : "");
     }
   });
+}
+
+void Corpus::requireResolved(double leastDeviation) const {
+  constexpr double kLargestShare = 0.01;
+  if (given_.empty() || (given_.depth() != CV_64F && given_.depth() != CV_32S)) return;
+  std::vector<double> low(given_.cols, HUGE_VAL);
+  std::vector<double> high(given_.cols, -HUGE_VAL);
+  std::vector<double> rounding(given_.cols);
+  for (int y = 0; y < given_.rows; ++y) {
+    for (int x = 0; x < given_.cols; ++x) {
+      const double value = given_.depth() == CV_64F ? given_.at<double>(y, x) : given_.at<int>(y, x);
+      low[x] = std::min(low[x], value);
+      high[x] = std::max(high[x], value);
+      rounding[x] = std::max(rounding[x], std::abs(value - host_.at<float>(y, x)));
+    }
+  }
+  for (int x = 0; x < given_.cols; ++x) {
+    const double range = high[x] - low[x];
+    require(range <= leastDeviation || rounding[x] <= kLargestShare * range, "HMM: column ", x,
+            " of observations varies by only ", range, " around ", low[x],
+            ", which float cannot resolve; subtract its offset");
+  }
 }
 
 void Corpus::forEachFrame(const std::function<void(int, int, const void*)>& visit) const {

@@ -29,6 +29,8 @@ class Corpus {
   // Throws, naming the place, if one of these frames holds a value that is not allowed.
   // `symbolCount` is for a categorical model.
   void check(cv::Range range, int symbolCount) const;
+  // Throws if the conversion to float has blurred a column of features.
+  void requireResolved(double leastDeviation) const;
   // Calls visit(sequence, frame within it, values) on the host for every frame, in order.
   void forEachFrame(const std::function<void(int, int, const void*)>& visit) const;
 
@@ -37,6 +39,7 @@ class Corpus {
 
   Stream& stream_;
   Emission emission_;
+  cv::Mat given_;
   cv::Mat host_;
   GpuMat device_;
   detail::Block block_;

@@ -56,6 +56,7 @@ class HiddenMarkovModel final : public HMM {
     Statistics statistics = zeroStatistics(ready());
     const Corpus corpus(observations, lengths, model_, stream);
     statistics.logLikelihood = run(corpus, {Task::Count, &statistics, {}}, cv::noArray(), stream);
+    statistics.origins = model_.means.clone();
     return statistics;
   }
 

@@ -136,6 +136,7 @@ void addGaussians(Model& model, const Training& training, const Corpus& corpus) 
   const int dims = corpus.block().cols;
   requireRoomFor(model, dims);
   corpus.check({0, corpus.frames()}, 0);
+  corpus.requireResolved(std::sqrt(training.varianceFloor));
   const Groups groups = groupsOf(model, training, corpus);
   cv::Mat_<double> means(model.components(), dims);
   cv::Mat_<double> covariances(model.components(), model.covarianceWidth(dims), 0.0);

@@ -39,6 +39,11 @@ void requireShape(const cv::Mat& mat, const cv::Mat& like, const char* name) {
                  detail::sizeText(like.size()), " CV_64FC1; it comes from another model");
 }
 
+void requireSameOrigins(const cv::Mat& a, const cv::Mat& b) {
+  require(a.empty() || b.empty() || (a.size() == b.size() && a.type() == b.type() && cv::norm(a, b, cv::NORM_INF) == 0),
+          "HMM: the statistics were counted under other means; call expect again");
+}
+
 enum class Zeros { Stay, MayFill };
 
 cv::Mat normalized(const cv::Mat& counts, double prior, const cv::Mat& present, Zeros zeros) {
@@ -52,7 +57,8 @@ cv::Mat normalized(const cv::Mat& counts, double prior, const cv::Mat& present, 
       row[x] = old[x] > 0 || zeros == Zeros::MayFill ? std::max(count[x], 0.0) + prior : 0;
       sum += row[x];
     }
-    for (int x = 0; x < result.cols; ++x) row[x] = sum >= kLeastCount ? row[x] / sum : old[x];
+    const double scale = 1 / sum;
+    for (int x = 0; x < result.cols; ++x) row[x] = sum >= kLeastCount ? row[x] * scale : old[x];
   }
   return result;
 }
@@ -106,6 +112,7 @@ Model maximized(Model model, const Training& training, const Statistics& statist
     require(values.empty() || std::isfinite(cv::sum(values)[0]), "HMM: statistics.", named.name,
             " holds a value that is not finite");
   }
+  requireSameOrigins(statistics.origins, model.means);
   const HMM::Priors& priors = training.priors;
   const auto update = [&](int flag, cv::Mat& mat, const cv::Mat& counts, double prior,
                           Zeros zeros) {
@@ -137,6 +144,8 @@ HMM::Statistics& HMM::Statistics::operator+=(const Statistics& other) {
     if (added.empty()) continue;
     sum.*named.member = start.empty() ? added.clone() : this->*named.member + added;
   }
+  hmm::requireSameOrigins(origins, other.origins);
+  sum.origins = origins.empty() ? other.origins : origins;
   *this = sum;
   return *this;
 }

@@ -22,7 +22,8 @@ std::vector<T> boundsIn(const Problem& problem) {
   // A mutant is the sum of a few points.
   constexpr double kLargest = std::numeric_limits<T>::max() / 16;
   const size_t dims = problem.lower.size();
-  std::vector<T> values(2 * dims + problem.guess.size());
+  const size_t pitch = problem.settings.pitch();
+  std::vector<T> values(2 * pitch + problem.guess.size());
   for (size_t d = 0; d < dims; ++d) {
     const double lower = problem.lower[d];
     const double upper = problem.upper[d];
@@ -35,9 +36,9 @@ std::vector<T> boundsIn(const Problem& problem) {
     if (high > upper) high = std::nextafter(high, T(-HUGE_VAL));
     if (low > high) low = high = static_cast<T>(lower);
     values[d] = low;
-    values[dims + d] = high;
+    values[pitch + d] = high;
     if (!problem.guess.empty())
-      values[2 * dims + d] = static_cast<T>(std::clamp<double>(problem.guess[d], low, high));
+      values[2 * pitch + d] = static_cast<T>(std::clamp<double>(problem.guess[d], low, high));
   }
   return values;
 }
@@ -53,6 +54,8 @@ class Search {
         runs_(problem.settings.runs),
         dims_(problem.settings.dims),
         bounds_(context_, boundsIn<T>(problem)) {
+    detail::require(fused_ == nullptr || fused_->jobVersion() == kJobVersion, problem.owner,
+                    ": the objective was compiled for another release; compile it again");
 #ifdef ANNEX_WITH_CUDA
     if (context_.isCuda()) stepper_ = makeCudaStepper(fused_, stream);
 #endif
@@ -90,9 +93,9 @@ class Search {
   void allocate() {
     const Sizes& sizes = job_.sizes;
     job_.lower = bounds_.data();
-    job_.upper = job_.lower + dims_;
-    job_.guess = problem_.guess.empty() ? nullptr : job_.upper + dims_;
-    rows_ = {context_, runs_ * sizes.rows * dims_};
+    job_.upper = job_.lower + job_.settings.pitch();
+    job_.guess = problem_.guess.empty() ? nullptr : job_.upper + job_.settings.pitch();
+    rows_ = {context_, runs_ * sizes.rows * job_.settings.pitch()};
     best_ = {context_, runs_ * dims_};
     records_ = {context_, runs_ * kMostRecords};
     State first{};
@@ -106,6 +109,7 @@ class Search {
     job_.states = deviceStates_.data();
 
     detail::BufferLayout layout;
+    const size_t gates = layout.add<Gate>(runs_);
     const size_t beacons = layout.add<Beacon>(2 * runs_ * job_.blocksPerRun);
     const size_t costs = layout.add<T>(runs_ * sizes.costs);
     const size_t reals = layout.add<T>(runs_ * sizes.reals);
@@ -114,6 +118,7 @@ class Search {
     constexpr int kLine = 256;
     context_.fill(
         {}, {zeroed_->data(), kLine, static_cast<int>(layout.bytes() / kLine), kLine / 4, 4}, {});
+    job_.gates = zeroed_->data<Gate>(gates);
     job_.beacons = zeroed_->data<Beacon>(beacons);
     job_.costs = zeroed_->data<T>(costs);
     job_.reals = zeroed_->data<T>(reals);
@@ -138,6 +143,7 @@ class Search {
     job_.mode = Mode::Propose;
     stepper_->advance(job_);
     GpuMat costs(rows, 1, kType, stream_);
+    costs.setTo(NAN, stream_);
     callback(GpuMat(rows, job_.settings.dims, kType, job_.batch), costs, stream_);
     if (costs.size() != cv::Size(1, rows) || costs.type() != kType) {
       detail::reject(problem_.owner, ": the callback left costs as ",

@@ -61,6 +61,7 @@ class BuiltIn final : public TestFunction, public Fused<T> {
   BuiltIn(Kind kind, const std::vector<double>& shift)
       : kind_(static_cast<int>(kind)), shift_(shift.begin(), shift.end()) {}
 
+  int jobVersion() const override { return kJobVersion; }
   int getDims() const override { return static_cast<int>(shift_.size()); }
   double calc(const double* x) const override {
     return evaluate(std::vector<T>(x, x + getDims()).data());

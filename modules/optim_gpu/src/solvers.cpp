@@ -88,6 +88,17 @@ void requireValid(const Options& options, Method method, const char* owner) {
   }
 }
 
+// Rounding to float may have crossed a bound.
+void roundInward(cv::Mat_<float> point, const Options& options) {
+  size_t d = 0;
+  for (float& value : point) {
+    const double lower = boundAt(options.lower, d);
+    const double upper = boundAt(options.upper, d++);
+    const float next = std::nextafter(value, value < lower ? INFINITY : -INFINITY);
+    if ((value < lower || value > upper) && next >= lower && next <= upper) value = next;
+  }
+}
+
 Settings settingsOf(const Options& options, Method method, int dims) {
   if (method == Method::Evolution && options.strategy == Strategy::LShade)
     method = Method::AdaptiveEvolution;
@@ -134,6 +145,7 @@ class Solver : public Interface {
     cv::Mat point = best.x;
     if (!x.empty()) point = point.reshape(1, x.rows());
     if (!x.empty() || x.fixedType()) point.convertTo(point, x.type());
+    if (point.type() == CV_32F) roundInward(point, options_);
     detail::deliver(point, x, stream, "x");
     return best.cost;
   }

@@ -20,11 +20,12 @@ struct TestFunctor {
 
   // (1 - cos(2 pi z)) / 2
   ANNEX_HD static T ripple(T z) {
+    const T angle = T(3.14159265358979323846) * (z - std::rint(z));
 #ifdef __CUDA_ARCH__
-    const T sine = sizeof(T) == sizeof(float) ? sinpif(z) : sinpi(static_cast<double>(z));
-#else
-    const T sine = std::sin(T(3.14159265358979323846) * (z - std::rint(z)));
+    // Within a quarter turn, the hardware's sine is good to 2^-21.
+    if constexpr (sizeof(T) == sizeof(float)) return __sinf(angle) * __sinf(angle);
 #endif
+    const T sine = std::sin(angle);
     return sine * sine;
   }
 

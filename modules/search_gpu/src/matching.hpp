@@ -54,7 +54,7 @@ struct Span {
 struct WindowHash {
   uint32_t lowFactor;
   uint32_t highFactor;
-  uint32_t fold;  // clears the bit of letter case if any signature ignores it
+  uint32_t fold;  // may clear the bit of letter case
 
   static WindowHash ofWidth(int width, uint32_t fold) {
     return {width >= 4 ? 0x9e3779b1U : 0x9e3779b1U << (32 - 8 * width),

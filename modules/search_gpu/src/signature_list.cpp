@@ -18,6 +18,19 @@ bool takePrefix(std::string_view& text, std::string_view prefix) {
   return found;
 }
 
+std::string_view takeLine(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(line.size());
+  takePrefix(text, "\r");
+  takePrefix(text, "\n");
+  return line;
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
 }  // namespace
 
 // One row of numbers: the count, then for each signature its flags, its length and its bytes. As
@@ -60,19 +73,19 @@ std::vector<Signature> SignatureSearcher::parse(std::string_view list, int textF
   using search::takePrefix;
   detail::require(list.substr(0, 2) != "\xff\xfe" && list.substr(0, 2) != "\xfe\xff",
                   "line 1: the list is in UTF-16 but must be in UTF-8");
-  takePrefix(list, "\xef\xbb\xbf");
-  const char lineEnd = list.find('\n') == std::string_view::npos ? '\r' : '\n';
   std::vector<Signature> signatures;
   for (size_t number = 1; !list.empty(); ++number) {
-    std::string_view line = list.substr(0, list.find(lineEnd));
-    list.remove_prefix(std::min(line.size() + 1, list.size()));
-    line = line.substr(0, line.find_last_not_of('\r') + 1);
-    if (line.find_first_not_of(" \t") == std::string_view::npos || line == "#" ||
-        line.substr(0, 2) == "# ")
-      continue;
-    const bool hex = takePrefix(line, "hex:");
-    if (hex) line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
-    if (!hex) takePrefix(line, "text:");
+    std::string_view line = search::takeLine(list);
+    detail::require(line.find('\0') == std::string_view::npos, "line ", number,
+                    ": there is a zero byte; save the list as UTF-8, and write such bytes with hex:");
+    // Lists that were joined have a byte order mark each.
+    takePrefix(line, "\xef\xbb\xbf");
+    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+    const bool exact = takePrefix(line, "text:");
+    if (!exact) line = search::trimmed(line);
+    if (!exact && (line.empty() || line == "#" || line.substr(0, 2) == "# ")) continue;
+    const bool hex = !exact && takePrefix(line, "hex:");
+    if (hex) line = search::trimmed(line);
     detail::require(signatures.size() < search::kMaxSignatures, "line ", number,
                     ": there are more signatures than the limit of ", search::kMaxSignatures);
     signatures.push_back({std::string(line), hex ? Signature::Hex : textFlags});

@@ -32,15 +32,15 @@ uint32_t appendWords(const Form& form, std::vector<Word>& words) {
   return first;
 }
 
-GroupTables tablesOf(const WindowGroup& chosen, uint32_t fold, std::vector<Word>& words) {
+GroupTables tablesOf(const WindowGroup& chosen, std::vector<Word>& words) {
   GroupTables group{
-      WindowHash::ofWidth(chosen.width, fold), chosen.width, chosen.stride, 0, {}, {}};
+      WindowHash::ofWidth(chosen.width, chosen.fold), chosen.width, chosen.stride, 0, {}, {}};
   std::vector<Entry>& entries = group.entries;
   for (const Window& window : chosen.windows) {
     const Form& form = *window.form;
     const uint32_t firstWord = appendWords(form, words);
     for (int anchor = window.anchor; anchor < window.anchor + chosen.stride; ++anchor) {
-      const WindowBits bits(form, anchor, chosen.width, fold);
+      const WindowBits bits(form, anchor, chosen.width, chosen.fold);
       uint64_t subset = 0;
       do {
         entries.push_back({group.hash(bits.value | subset), static_cast<uint32_t>(form.signature),
@@ -94,13 +94,8 @@ Group GroupTables::view(const uint32_t* filter, size_t filterWords, const uint32
 Tables::Tables(std::vector<Signature> list) : signatures(std::move(list)) {
   const std::vector<Form> forms = formsOf(signatures);
   keys = {bitsFor(signatures.size())};
-  uint32_t fold = 0xffffffff;
-  for (const Form& form : forms) {
-    overlap = std::max<uint32_t>(overlap, form.size() - 1);
-    if (form.masks.find('\xdf') != std::string::npos) fold = 0xdfdfdfdf;
-  }
-  for (const WindowGroup& chosen : chooseWindows(forms, fold))
-    groups.push_back(tablesOf(chosen, fold, words));
+  for (const Form& form : forms) overlap = std::max<uint32_t>(overlap, form.size() - 1);
+  for (const WindowGroup& chosen : chooseWindows(forms)) groups.push_back(tablesOf(chosen, words));
 }
 
 }  // namespace annex::search

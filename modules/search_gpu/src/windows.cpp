@@ -12,6 +12,18 @@ constexpr int kWidths[] = {8, 4, 2, 1};
 // A form with eight good bytes has a window of five at each place in a word.
 constexpr int kSampledWidth = 5;
 constexpr int kSampledStride = 4;
+constexpr uint32_t kKeepCase = 0xffffffff;
+constexpr uint32_t kFoldCase = 0xdfdfdfdf;
+
+// A long form has good windows to spare, so it is enough to try some that cover all of it.
+int anchorStep(const Form& form) { return std::clamp((form.size() - 1) / 8 - 2, 1, 8); }
+
+// The last is always among them.
+template <typename Visit>
+void forAnchors(const Form& form, int width, int step, Visit visit) {
+  const int last = form.size() - width;
+  for (int anchor = 0; last >= 0 && anchor < last + step; anchor += step) visit(std::min(anchor, last));
+}
 
 // About the logarithm of how often a disk or a text has this byte after those before it.
 float likelihoodOf(const Form& form, int anchor, int i) {
@@ -49,10 +61,9 @@ class Census {
     shift_ = 64 - std::clamp(bitsFor(8 * bytes), 8, 24);
     counts_.resize(size_t{1} << (64 - shift_));
     for (const Form& form : forms) {
-      for (int anchor = 0; anchor + 4 <= form.size(); ++anchor) {
-        add(WindowBits(form, anchor, 4, fold_).value);
-        if (anchor + 8 <= form.size()) add(WindowBits(form, anchor, 8, fold_).value);
-      }
+      const int step = anchorStep(form);
+      forAnchors(form, 4, step, [&](int anchor) { add(WindowBits(form, anchor, 4, fold_).value); });
+      forAnchors(form, 8, step, [&](int anchor) { add(WindowBits(form, anchor, 8, fold_).value); });
     }
   }
 
@@ -65,7 +76,7 @@ class Census {
 
  private:
   size_t placeOf(uint64_t value) const { return value * 0x9e3779b97f4a7c15 >> shift_; }
-  float countOf(uint64_t value) const { return counts_[placeOf(value)]; }
+  float countOf(uint64_t value) const { return std::max<uint16_t>(counts_[placeOf(value)], 1); }
   void add(uint64_t value) {
     uint16_t& count = counts_[placeOf(value)];
     if (count < UINT16_MAX) ++count;
@@ -88,9 +99,9 @@ Choice bestOfWidth(const Form& form, int width, uint32_t fold, size_t mostFreeBi
   constexpr float kRunCost = 1000;
   Choice best;
   float least = HUGE_VALF;
-  for (int anchor = 0; anchor + width <= form.size(); ++anchor) {
+  const auto consider = [&](int anchor) {
     const WindowBits bits(form, anchor, width, fold);
-    if (bits.free != 0 && std::bitset<64>(bits.free).count() > mostFreeBits) continue;
+    if (bits.free != 0 && std::bitset<64>(bits.free).count() > mostFreeBits) return;
     const uint64_t byte = unionOfBytes(bits.value);
     const bool run = isRunOf(byte, bits, width);
     const float cost = census.commonness(bits.value, width) +
@@ -98,10 +109,12 @@ Choice bestOfWidth(const Form& form, int width, uint32_t fold, size_t mostFreeBi
                        (!run        ? 0
                         : byte == 0 ? 2 * kRunCost
                                     : kRunCost);
-    if (cost >= least) continue;
+    if (cost >= least) return;
     least = cost;
     best = {anchor, run, byte};
-  }
+  };
+  forAnchors(form, width, anchorStep(form), consider);
+  if (anchorStep(form) > 1 && (best.anchor < 0 || best.run)) forAnchors(form, width, 1, consider);
   return best;
 }
 
@@ -130,19 +143,25 @@ WindowBits::WindowBits(const Form& form, int anchor, int width, uint32_t fold) {
   free = ~mask & kept;
 }
 
-std::vector<WindowGroup> chooseWindows(const std::vector<Form>& forms, uint32_t fold) {
+std::vector<WindowGroup> chooseWindows(const std::vector<Form>& forms) {
   constexpr size_t kFewForms = 10000;
+  const auto ignoresCase = [](const Form& form) { return form.masks.find('\xdf') != std::string::npos; };
+  const uint32_t fold = std::any_of(forms.begin(), forms.end(), ignoresCase) ? kFoldCase : kKeepCase;
   const Census census(forms, fold);
   std::vector<WindowGroup> groups;
-  for (const int width : kWidths) groups.push_back({width, 1, {}});
+  for (const int width : kWidths) {
+    groups.push_back({width, 1, fold, {}});
+    // Folding turns a space into a zero, and so some windows into runs.
+    if (fold != kKeepCase) groups.push_back({width, 1, kKeepCase, {}});
+  }
   for (const Form& form : forms) {
     WindowGroup* home = nullptr;
     Choice chosen;
     for (WindowGroup& group : groups) {
       const size_t mostFreeBits = group.width >= 4 && forms.size() <= kFewForms ? 8 : 4;
-      const Choice choice = bestOfWidth(form, group.width, fold, mostFreeBits, census);
+      const Choice choice = bestOfWidth(form, group.width, group.fold, mostFreeBits, census);
       if (choice.anchor < 0) continue;
-      // A narrower window is worth it only to get away from a run, above all one of zeros.
+      // A later group is worth it only to get away from a run, above all one of zeros.
       if (home == nullptr || !choice.run || (chosen.byte == 0 && choice.byte != 0)) {
         home = &group;
         chosen = choice;

@@ -13,6 +13,7 @@ struct Window {
 struct WindowGroup {
   int width;
   int stride;  // a form's windows are at its anchor and the stride - 1 places after
+  uint32_t fold;
   std::vector<Window> windows;
 };
 
@@ -25,6 +26,6 @@ struct WindowBits {
 };
 
 // No group is empty.
-std::vector<WindowGroup> chooseWindows(const std::vector<Form>& forms, uint32_t fold);
+std::vector<WindowGroup> chooseWindows(const std::vector<Form>& forms);
 
 }  // namespace annex::search

@@ -89,8 +89,10 @@ class ANNEX_API HMM : public cv::Algorithm {
     cv::Mat transitions;
     cv::Mat symbols;
     cv::Mat weights;
-    cv::Mat sums;     ///< of x - mean, with the mean of the present parameters
+    cv::Mat sums;     ///< of x - origin
     cv::Mat squares;  ///< of its squares or outer products
+    /// The means at the time, which are not added. Mixing other origins is an error.
+    cv::Mat origins;
 
     /// Default-constructed statistics count as zero. Copies made earlier do not change.
     Statistics& operator+=(const Statistics& other);

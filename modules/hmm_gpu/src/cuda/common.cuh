@@ -59,7 +59,8 @@ struct RunningLogSum {
 
   __device__ void add(float term) {
     const float ratio = fastExp2(-fabsf(term - peak));
-    sum = term > peak ? fmaf(sum, ratio, 1) : sum + ratio;
+    const bool rises = term > peak;
+    sum = fmaf(rises ? sum : 1, ratio, rises ? 1 : sum);
     peak = fmaxf(peak, term);
   }
   __device__ float value() const { return peak + fastLog2(sum); }

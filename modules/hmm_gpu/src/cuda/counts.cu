@@ -8,6 +8,7 @@ namespace {
 // Threads that fill a large GPU, and a bound on the work of adding their slabs.
 constexpr size_t kEnoughThreads = 1 << 18;
 constexpr size_t kMostSlabs = 4096;
+constexpr int kMostPieceSlabs = 1024;
 constexpr int kAnyLength = 1 << 30;
 
 int slabsFor(size_t threadsPerSlab) {
@@ -30,7 +31,7 @@ template <typename Term>
 void sumOverPieces(int pieces, int items, Term term, Scratch scratch, double* totals,
                    cudaStream_t stream) {
   const auto slabs = static_cast<int>(
-      lesser<size_t>(lesser(pieces, slabsFor(items)), scratch.bytes / (items * sizeof(double))));
+      lesser<size_t>(lesser(lesser(pieces, kMostPieceSlabs), slabsFor(items)), scratch.bytes / (items * sizeof(double))));
   auto* partials = static_cast<double*>(scratch.data);
   launch(piecesKernel<Term>, threadsFor(offsetOf(slabs, items)), stream, pieces, items, slabs, term,
          partials);
@@ -56,6 +57,7 @@ struct PairTerm {
   __device__ double operator()(int place, int edge) const {
     if (pieces.settled[place] != 0 || chain.outOf.weight[edge] == kNever) return 0;
     const Piece piece = pieces.list[place];
+    if (chain.isNarrow()) return piece.length > 1 ? countsOf(piece, chain, lattice)[edge] : 0;
     const double weight = chain.outOf.weight[edge];
     const size_t row = offsetOf(piece.first, chain.pitch);
     const double* from = lattice.forward + row + edge % chain.states;
@@ -68,6 +70,17 @@ struct PairTerm {
     return sum;
   }
 };
+
+// A thread per edge.
+__global__ void gatherKernel(Chain chain, const double* scaled, const double* exact, double* counts) {
+  awaitPreviousKernel();
+  const auto from = static_cast<int>(globalIndex() % chain.states);
+  if (globalIndex() / chain.states >= static_cast<size_t>(chain.outOf.degree[from])) return;
+  const int to = chain.outOf.other[globalIndex()];
+  const int place = from * chain.states + to;
+  counts[place] = exact[globalIndex()] +
+                  (scaled != nullptr ? scaled[from * chain.pitch + to] * chain.transitions[place] : 0);
+}
 
 struct SymbolsJob {
   int states;
@@ -196,6 +209,12 @@ void addExactPairs(const Chain& chain, const Pieces& pieces, const Lattice& latt
                    Scratch scratch, double* totals, cudaStream_t stream) {
   sumOverPieces(pieces.count, chain.outOf.width * chain.states, PairTerm{chain, pieces, lattice},
                 scratch, totals, stream);
+}
+
+void gatherPairs(const Chain& chain, const double* scaled, const double* exact, double* counts,
+                 cudaStream_t stream) {
+  launch(gatherKernel, threadsFor(offsetOf(chain.outOf.width, chain.states)), stream, chain, scaled,
+         exact, counts);
 }
 
 void addSymbols(const Chain& chain, const int* symbols, int symbolCount, int frames,

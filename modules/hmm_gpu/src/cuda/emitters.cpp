@@ -17,6 +17,8 @@ constexpr double kLog2E = 1.44269504088896340736;
 
 float narrow(double value) { return static_cast<float>(value); }
 
+float log2Of(double value) { return value > 1e-30 ? std::log2(narrow(value)) : narrow(std::log2(value)); }
+
 class BasicEmitter : public Emitter {
  protected:
   explicit BasicEmitter(const EmitterSetup& setup)
@@ -55,7 +57,7 @@ class SymbolEmitter final : public BasicEmitter {
     std::vector<float> table((pitch + 1) * symbolCount_, -INFINITY);
     for (int state = 0; state < model_.states; ++state) {
       for (int symbol = 0; symbol < symbolCount_; ++symbol)
-        table[symbol * pitch + state] = narrow(std::log2(model_.symbols.at<double>(state, symbol)));
+        table[symbol * pitch + state] = log2Of(model_.symbols.at<double>(state, symbol));
     }
     table_ = {setup.context, table};
     densities_ = {table_.data(), table_.data() + pitch * symbolCount_, nullptr, setup.pitch};

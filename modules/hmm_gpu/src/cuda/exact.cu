@@ -3,35 +3,12 @@
 //
 // A long sequence is cut into segments. Sweeps from every state give each segment's transfer
 // matrix, a scan multiplies those, and then all segments start at once from their true vectors.
-#include "cuda/common.cuh"
+#include "cuda/sweep.cuh"
 
 namespace annex::hmm::cuda {
 namespace {
 
-constexpr int kLargestTeam = 512;
-
-// The greatest of term(0) to term(count - 1) if Best, else the logarithm of the sum of their
-// powers. Count is `count` if that is known when compiling, else 0.
-template <bool Best, int Count = 0, typename Term>
-__device__ __forceinline__ double combine(int count, Term term, int& winner) {
-  constexpr int kUnrolled = Count > 0 ? Count : 4;
-  double peak = Best ? kNever : -DBL_MAX;
-  winner = 0;
-#pragma unroll kUnrolled
-  for (int i = 0; i < (Count > 0 ? Count : count); ++i) {
-    const double value = term(i);
-    if (value > peak) {
-      peak = value;
-      winner = i;
-    }
-  }
-  if constexpr (Best) return peak;
-  float sum = 0;
-#pragma unroll kUnrolled
-  for (int i = 0; i < (Count > 0 ? Count : count); ++i)
-    sum += fastExp2(static_cast<float>(term(i) - peak));
-  return peak + fastLog2(sum);
-}
+using Job = SweepJob;
 
 // A warp per state and direction.
 __global__ void edgesKernel(Chain chain) {
@@ -59,113 +36,6 @@ __global__ void edgesKernel(Chain chain) {
   }
   if (laneIndex() == 0) edges.degree[state] = degree;
 }
-
-// One step along the edges. With a Width, a thread has one state and holds its edges in registers.
-template <int Width, bool Best>
-class Stepper {
- public:
-  __device__ Stepper(const Edges& edges, int states, int state) : edges_(edges), states_(states) {
-#pragma unroll
-    for (int slot = 0; slot < Width; ++slot) {
-      const bool exists = slot < edges.width && state < states;
-      others_[slot] = exists ? edges.other[slot * states + state] : 0;
-      weights_[slot] = exists ? edges.weight[slot * states + state] : kNever;
-    }
-  }
-
-  __device__ double operator()(const double* from, int state, int& predecessor) const {
-    int slot = 0;
-    double value = 0;
-    if constexpr (Width > 0) {
-      value =
-          combine<Best, Width>(Width, [&](int i) { return from[others_[i]] + weights_[i]; }, slot);
-    } else {
-      const auto term = [&](int i) {
-        return from[edges_.other[i * states_ + state]] + edges_.weight[i * states_ + state];
-      };
-      value = combine<Best>(edges_.degree[state], term, slot);
-    }
-    if constexpr (Best) predecessor = edges_.other[slot * states_ + state];
-    return value;
-  }
-
- private:
-  Edges edges_;
-  int states_;
-  int others_[greater(Width, 1)];
-  double weights_[greater(Width, 1)];
-};
-
-struct Job {
-  Chain chain;
-  Densities densities;
-  Pieces pieces;
-  Lattice lattice;
-  uint16_t* predecessors;
-  int* path;
-  int teamSize;
-  bool makesTransfers;
-  // For each segment the product of the transfers up to it, and of those from it on.
-  const double* prefixes;
-  const double* suffixes;
-};
-
-// What one team does: a piece, or for a transfer matrix a segment from one state.
-template <bool Best>
-struct Run {
-  const Job& job;
-  Piece piece{};
-  int index;
-  int segment;
-
-  __device__ Run(const Job& work, int run) : job(work), index(run) {
-    const Pieces& pieces = job.pieces;
-    const int place = job.makesTransfers ? pieces.wholeCount + run / job.chain.states : run;
-    segment = place - pieces.wholeCount;
-    if (place < pieces.count && pieces.settled[place] == 0) piece = pieces.list[place];
-  }
-
-  // The vector before the first frame's emission.
-  __device__ double opening(int state) const {
-    const int states = job.chain.states;
-    if (job.makesTransfers) return state == index % states ? 0 : kNever;
-    if (piece.before == 0) return log2(job.chain.start[state]);
-    const double* matrix = job.prefixes + offsetOf(segment - 1, states * states);
-    int winner = 0;
-    return combine<Best>(
-        states, [&](int i) { return log2(job.chain.start[i]) + matrix[i * states + state]; },
-        winner);
-  }
-
-  // The likelihood of all later frames, from a state at the first of them.
-  __device__ double closing(int state) const {
-    if (piece.after == 0) return 0;
-    const int states = job.chain.states;
-    const double* row = job.suffixes + (offsetOf(segment + 1, states) + state) * states;
-    int winner = 0;
-    return combine<Best>(states, [&](int i) { return row[i]; }, winner);
-  }
-
-  template <typename Step>
-  __device__ void finish(const Step& step, const double* last, int rank) const {
-    const int states = job.chain.states;
-    const int end = piece.first + piece.length;
-    int winner = 0;
-    if (job.makesTransfers) {
-      for (int state = rank; state < states; state += job.teamSize)
-        job.lattice.transfers[offsetOf(index, states) + state] = step(last, state, winner);
-    } else if (piece.after == 0 && rank == 0) {
-      job.lattice.scores[piece.sequence] =
-          kLn2 * combine<Best>(states, [&](int i) { return last[i]; }, winner);
-      if (Best) job.path[end - 1] = winner;
-    } else if (Best && piece.after > 0) {
-      for (int state = rank; state < states; state += job.teamSize) {
-        step(last, state, winner);
-        job.predecessors[offsetOf(end, job.chain.pitch) + state] = winner;
-      }
-    }
-  }
-};
 
 // A team of threads per run: part of a warp, or a block. Forward and backward run side by side.
 template <int Width, bool Best>
@@ -281,11 +151,9 @@ void sweep(const Job& job, int runs, int directions, cudaStream_t stream) {
                       : width > 4                                  ? sweepKernel<8, Best>
                       : width > 2                                  ? sweepKernel<4, Best>
                                                                    : sweepKernel<2, Best>;
-  const int teams = greater(1, kWarpSize / job.teamSize);
-  launch(kernel,
-         {dim3(divUp(runs, teams), directions), dim3(teams * job.teamSize),
-          2 * sizeof(double) * teams * job.chain.states},
-         stream, job);
+  detail::LaunchShape shape = sweepShape(job, runs);
+  shape.blocks.y = directions;
+  launch(kernel, shape, stream, job);
 }
 
 template <bool Best>
@@ -311,7 +179,7 @@ void sweepAll(Job& job, int directions, cudaStream_t stream) {
     job.prefixes = in;
     job.suffixes = in + count;
   }
-  sweep<Best>(job, job.pieces.count, directions, stream);
+  sweep<Best>(job, job.pieces.count, job.chain.isNarrow() ? 1 : directions, stream);
 }
 
 }  // namespace
@@ -328,6 +196,7 @@ void runExact(const Chain& chain, const Densities& densities, const Pieces& piec
   Job job{chain, densities, pieces, lattice, nullptr, nullptr, 0, false, nullptr, nullptr};
   sweepAll<false>(job, lattice.forward == nullptr ? 1 : 2, stream);
   if (lattice.forward == nullptr) return;
+  if (chain.isNarrow()) return smooth(job, stream);
   const int lanes = lanesFor(chain.states);
   const int slices =
       lesser(divUp(pieces.longest, kThreads / lanes), divUp(kEnoughBlocks, pieces.count));

@@ -42,6 +42,8 @@ struct Edges {
   double* weight;
 };
 
+constexpr int kLargestTeam = 512;
+
 struct Chain {
   int states;
   int pitch;
@@ -49,6 +51,11 @@ struct Chain {
   const double* transitions;
   Edges into;
   Edges outOf;
+
+  // Then a thread has one state, and counts its transitions during the backward pass.
+  ANNEX_HD bool isNarrow() const { return states <= kLargestTeam && outOf.width <= 8; }
+  // Of Lattice::backward, per frame and state. A narrow chain keeps each piece's counts there.
+  ANNEX_HD int backwardDoubles() const { return isNarrow() && outOf.width > 4 ? 2 : 1; }
 };
 
 // Log-densities: a row per frame or, if there are `symbols`, per symbol.
@@ -69,6 +76,12 @@ struct Lattice {
   double* transfers;  // four matrices per segment
   double* scores;     // by sequence, to base e
 };
+
+// Floats laid out like chain.outOf, for a piece that has any transition.
+ANNEX_HD float* countsOf(const Piece& piece, const Chain& chain, const Lattice& lattice) {
+  return reinterpret_cast<float*>(lattice.backward +
+                                  detail::offsetOf(piece.first, chain.pitch) * chain.backwardDoubles());
+}
 
 // What the kernels found in the observations. Both start as all ones.
 struct Findings {
@@ -167,6 +180,9 @@ void addStarts(const Chain& chain, const Pieces& pieces, const float* posteriors
 // Adds the counts of the pieces that are not settled to totals laid out like chain.outOf.
 void addExactPairs(const Chain& chain, const Pieces& pieces, const Lattice& lattice,
                    Scratch scratch, double* totals, cudaStream_t stream);
+// Adds up the two kinds of totals as counts[from][to]. `scaled` may be null.
+void gatherPairs(const Chain& chain, const double* scaled, const double* exact, double* counts,
+                 cudaStream_t stream);
 // totals[symbol][state]
 void addSymbols(const Chain& chain, const int* symbols, int symbolCount, int frames,
                 const float* posteriors, Scratch scratch, double* totals, cudaStream_t stream);

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <annex/detail/arrays.hpp>
 #include <annex/detail/cuda/runtime.hpp>
 
 namespace annex::hmm::cuda {
@@ -18,12 +19,8 @@ Pass::Pass(const Model& model, Task task, int sequences, bool mayUsePolynomials,
   const auto add = [&](size_t count) { return std::exchange(end, end + count); };
   const size_t states = counts ? model.states : 0;
   const size_t pitch = counts && scaled_ ? chain_.pitch : 0;
-  at_ = {add(sequences),
-         add(states),
-         add(pitch * pitch),
-         add(states * chain_.outOf.width),
-         add(counts ? emitter_->totalCount() : 0),
-         add(0)};
+  at_ = {add(sequences), add(states), add(counts ? emitter_->totalCount() : 0), add(states * states),
+         add(pitch * pitch), add(states * chain_.outOf.width), add(0)};
   totals_ = {context, end};
   fillBytes(totals_.data(), 0xff, sizeof(Findings), stream_);
   if (counts) fillBytes(totalsAt(at_.starts), 0, sizeof(double) * (end - at_.starts), stream_);
@@ -55,10 +52,12 @@ void Pass::uploadChain() {
   raised_ = scaled_ && tiny > 0;
   if (!scaled_) chain_.pitch = detail::roundUp(states, 2);
 
-  std::vector<double> host(model_.start.begin<double>(), model_.start.end<double>());
-  const auto* transitions = model_.transitions.ptr<double>();
-  host.insert(host.end(), transitions, transitions + model_.transitions.total());
-  probabilities_ = {context_, host};
+  probabilities_ = {context_, model_.start.total() + model_.transitions.total()};
+  for (const auto& [host, offset] : {std::pair{model_.start, 0}, {model_.transitions, states}}) {
+    detail::Block target = detail::blockOf(host);
+    target.data = reinterpret_cast<uint8_t*>(probabilities_.data() + offset);
+    context_.upload(detail::blockOf(host), target);
+  }
   chain_.start = probabilities_.data();
   chain_.transitions = chain_.start + states;
 
@@ -81,14 +80,13 @@ void Pass::uploadChain() {
 
 size_t Pass::bytesPerFrame() const {
   const size_t pitch = chain_.pitch;
-  const size_t lattice = needsLattice() ? pitch * (2 * sizeof(double) + sizeof(float)) : 0;
+  const size_t lattice = needsLattice() ? pitch * ((1 + chain_.backwardDoubles()) * sizeof(double) + sizeof(float)) : 0;
   const size_t path = task_ == Task::Decode ? pitch * sizeof(uint16_t) + sizeof(int) : 0;
   return emitter_->bytesPerFrame() + planBytesPerFrame(chain_.states) + lattice + path;
 }
 
 size_t Pass::leastScratch() const {
-  return sizeof(double) * std::max({at_.scaledPairs - at_.starts, at_.exactPairs - at_.scaledPairs,
-                                    at_.emissions - at_.exactPairs, at_.end - at_.emissions});
+  return sizeof(double) * std::max({at_.pairs - at_.starts, at_.exactPairs - at_.scaledPairs, at_.end - at_.exactPairs});
 }
 
 detail::Block Pass::enqueue(const Chunk& chunk, View<const float> frames,
@@ -120,7 +118,7 @@ detail::Block Pass::enqueue(const Chunk& chunk, View<const float> frames,
 
   if (needsLattice()) {
     lattice.forward = arena.take<double>(frames.rows, chain_.pitch);
-    lattice.backward = arena.take<double>(frames.rows, chain_.pitch);
+    lattice.backward = arena.take<double>(frames.rows, detail::offsetOf(chain_.pitch, chain_.backwardDoubles()));
     lattice.posteriors = arena.take<float>(frames.rows, chain_.pitch);
   }
   const bool counts = task_ == Task::Count;
@@ -142,7 +140,11 @@ detail::Block Pass::enqueue(const Chunk& chunk, View<const float> frames,
 }
 
 Findings Pass::finish() {
-  results_ = totals_.download();
+  if (task_ == Task::Count) {
+    gatherPairs(chain_, scaled_ ? totalsAt(at_.scaledPairs) : nullptr, totalsAt(at_.exactPairs),
+                totalsAt(at_.pairs), stream_);
+  }
+  results_ = totals_.download(0, at_.pairs);
   Findings findings{};
   std::memcpy(&findings, results_.data(), sizeof findings);
   return findings;
@@ -153,18 +155,10 @@ std::vector<double> Pass::scores() const {
 }
 
 void Pass::report(Statistics& statistics) const {
-  const size_t states = chain_.states;
+  const int states = chain_.states;
   std::copy_n(&results_[at_.starts], states, statistics.start.ptr<double>());
-  for (int from = 0; from < chain_.states; ++from) {
-    const auto* transitions = model_.transitions.ptr<double>(from);
-    const double* scaled = &results_[at_.scaledPairs + (scaled_ ? from * chain_.pitch : 0)];
-    auto* counts = statistics.transitions.ptr<double>(from);
-    for (size_t to = 0, slot = 0; to < states; ++to) {
-      if (transitions[to] == 0) continue;
-      counts[to] = results_[at_.exactPairs + slot++ * states + from];
-      if (scaled_) counts[to] += scaled[to] * transitions[to];
-    }
-  }
+  Stream stream = detail::Access::streamOver(context_);
+  GpuMat(states, states, CV_64F, totalsAt(at_.pairs)).download(statistics.transitions, stream);
   emitter_->report(results_.data() + at_.emissions, statistics);
 }
 

@@ -46,9 +46,9 @@ class Pass {
   detail::Array<uint4> packed_;
   std::unique_ptr<Emitter> emitter_;
 
-  // Places in the totals, which start with the Findings.
+  // Places in the totals, which start with the Findings. The host reads those before `pairs`.
   struct {
-    size_t scores, starts, scaledPairs, exactPairs, emissions, end;
+    size_t scores, starts, emissions, pairs, scaledPairs, exactPairs, end;
   } at_{};
   detail::Array<double> totals_;
   std::vector<double> results_;

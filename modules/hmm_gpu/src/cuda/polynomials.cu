@@ -97,7 +97,8 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
   float peaks[4] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
   for (int group = 0; group < out.pitch; group += 8) {
     const int state = group + laneIndex() % 4 * 2;
-    RunningLogSum sums[2][4];
+    // nvcc 13.0 would run the member initialisers of only the first row of a 2-D array.
+    RunningLogSum sums[8];
 #pragma unroll 2
     for (int mixture = 0; mixture < (group < model.states ? model.mixtures : 0); ++mixture) {
       const float even = constantOf(model, state * model.mixtures + mixture);
@@ -108,11 +109,11 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
         const uint4 terms = __ldg(packed);
         for (int m = 0; m < 2; ++m) detail::multiplyAdd<kHalf>(values[m], features[m][step], terms);
       }
-      for (int i = 0; i < 8; ++i) sums[i / 4][i % 4].add(values[i / 4][i % 4] / kTermGain);
+      for (int i = 0; i < 8; ++i) sums[i].add(values[i / 4][i % 4] / kTermGain);
     }
 #pragma unroll
     for (int f = 0; f < 4; ++f) {
-      const float2 pair{sums[f / 2][f % 2 * 2].value(), sums[f / 2][f % 2 * 2 + 1].value()};
+      const float2 pair{sums[2 * f].value(), sums[2 * f + 1].value()};
       peaks[f] = fmaxf(peaks[f], fmaxf(pair.x, pair.y));
       if (first + 8 * f < frames && state < out.pitch)
         *reinterpret_cast<float2*>(out.values + offsetOf(first + 8 * f, out.pitch) + state) = pair;

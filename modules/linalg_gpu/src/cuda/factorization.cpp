@@ -1,5 +1,6 @@
 #include "cuda/factorization.hpp"
 
+#include <annex/detail/arrays.hpp>
 #include <annex/detail/cuda/runtime.hpp>
 #include <annex/detail/device_array.hpp>
 #include <annex/detail/error.hpp>
@@ -52,14 +53,21 @@ TiledShape shapeFor(const Batch<T>& batch, const CholeskyOptions& options) {
   return shape;
 }
 
-// Halves the columns again and again: the left half is factored, then taken off the right half in
-// one product. So nearly all the work is in a few deep products.
+// A queue whose blocks are placed before those of the caller's.
+struct UrgentQueue {
+  explicit UrgentQueue(const Context&) {}
+
+  detail::UniqueStream handle = detail::makeCudaStream(detail::Priority::High);
+  Stream stream = Stream::wrap(handle.get());
+};
+
+// Panels are factored by the tiled kernel, and form bands. A panel is bound by latency, so each band
+// is factored on an urgent queue while the one before it is taken off the rest of the matrix.
 template <typename T>
 class Blocked {
  public:
   Blocked(Context& context, const Batch<T>& batch, const TiledShape& shape)
-      : context_(context),
-        stream_(detail::cudaStreamOf(context)),
+      : main_{context, {}},
         batch_(batch),
         shape_(shape),
         width_(batch.order() <= largestUnblocked<T>()
@@ -70,65 +78,85 @@ class Blocked {
         counters_(context, countersPerPanel_ * panels_) {}
 
   void run() {
-    detail::fillBytes(counters_.data(), 0, counters_.bytes(), stream_);
-    if (panels_ > 1 && batch_.src.data != batch_.dst.data) {
-      moveTriangle(Triangle::CopyLower, batch_.src, batch_.dst, stream_);
+    Context& context = main_.context;
+    detail::fillBytes(counters_.data(), 0, counters_.bytes(), main_.stream());
+    if (panels_ == 1) return factor(main_, 0, 1);
+    const int band = std::min(panels_, std::max(1, knob("K_BAND", 1024) / width_));
+    Queue urgent{detail::contextOf(context.attached<UrgentQueue>().stream), {}};
+    if (std::is_same_v<T, float> && hasSplitUpdate()) {
+      for (Queue* queue : {&main_, &urgent})
+        queue->split = {context, splitUpdateBytes(batch_.order(), band * width_)};
+    }
+    if (batch_.src.data != batch_.dst.data) {
+      moveTriangle(Triangle::CopyLower, batch_.src, batch_.dst, main_.stream());
       batch_.src = readOnly(batch_.dst);
     }
-    if (std::is_same_v<T, float> && panels_ > 1 && hasSplitUpdate() && knob("K_SPLIT", 1))
-      split_ = {context_, splitBytes(0, panels_)};
-    factor(0, panels_);
+    try {
+      urgent.context.waitFor(context);
+      for (int first = 0; first < panels_; first += band) {
+        const int end = std::min(first + band, panels_);
+        factor(urgent, first, end);
+        context.waitFor(urgent.context);
+        urgent.context.waitFor(context);
+        update(urgent, {first, end}, {end, end + band});
+        update(main_, {first, end}, {end + band, panels_});
+      }
+    } catch (...) {
+      urgent.context.synchronize();
+      throw;
+    }
   }
 
  private:
+  struct Queue {
+    Context& context;
+    detail::Array<uint8_t> split;
+
+    cudaStream_t stream() const { return detail::cudaStreamOf(context); }
+  };
+
   int columnOf(int panel) const { return std::min(panel * width_, batch_.order()); }
 
-  size_t splitBytes(int first, int end) const {
-    if (end - first == 1) return 0;
-    const int middle = (first + end) / 2;
-    return std::max({splitUpdateBytes(batch_.order() - columnOf(middle), (middle - first) * width_),
-                     splitBytes(first, middle), splitBytes(middle, end)});
-  }
-
-  // Of panels.
-  void factor(int first, int end) {
+  // Halves the panels again and again, so that the products are as deep as they can be.
+  void factor(const Queue& queue, int first, int end) {
     if (end - first == 1) {
       return factorTiled(batch_, columnOf(first), columnOf(end), shape_,
-                         counters_.data() + countersPerPanel_ * first, stream_);
+                         counters_.data() + countersPerPanel_ * first, queue.stream());
     }
     const int middle = (first + end) / 2;
-    factor(first, middle);
-    update(columnOf(first), columnOf(middle), columnOf(end));
-    factor(middle, end);
+    factor(queue, first, middle);
+    update(queue, {first, middle}, {middle, end});
+    factor(queue, middle, end);
   }
 
-  // Of columns.
-  void update(int first, int middle, int end) {
+  // Takes some factored panels off later ones.
+  void update(const Queue& queue, cv::Range factored, cv::Range later) {
     const View<T> all = batch_.dst;
     const int order = batch_.order();
-    View<const T> panel{all.row(middle) + first, all.step, order - middle, middle - first};
-    View<T> target{all.row(middle) + middle, all.step, order - middle, end - middle};
+    const int left = columnOf(factored.start);
+    const int top = columnOf(later.start);
+    if (top == order) return;
+    View<const T> panel{all.row(top) + left, all.step, order - top, columnOf(factored.end) - left};
+    View<T> target{all.row(top) + top, all.step, order - top, columnOf(later.end) - top};
     if constexpr (std::is_same_v<T, float>) {
-      if (split_.size() > 0) {
+      if (queue.split.size() > 0) {
         for (int i = 0; i < batch_.count(); ++i) {
           splitUpdate(panel.rowRange(i * order, panel.rows),
-                      target.rowRange(i * order, target.rows), split_.data(), stream_);
+                      target.rowRange(i * order, target.rows), queue.split.data(), queue.stream());
         }
         return;
       }
     }
-    Libraries<T>::update(context_, panel, target, batch_.count(), order);
+    Libraries<T>::update(queue.context, panel, target, batch_.count(), order);
   }
 
-  Context& context_;
-  cudaStream_t stream_;
+  Queue main_;
   Batch<T> batch_;
   TiledShape shape_;
   int width_;
   int panels_;
   size_t countersPerPanel_;
   detail::Array<unsigned> counters_;
-  detail::Array<uint8_t> split_;
 };
 
 }  // namespace

@@ -12,18 +12,23 @@
 #include <annex/detail/optim/fused_function.hpp>
 #include <annex/optim_gpu.hpp>
 
+// One functor may be used in both .cu and .cpp files, and the linker must keep the two apart.
 #ifdef __CUDACC__
 #include <annex/detail/optim/kernel.cuh>
+#define ANNEX_HAS_KERNELS true
+#else
+#define ANNEX_HAS_KERNELS false
 #endif
 
 namespace annex {
 namespace detail::optim {
 
-template <typename T, typename Functor, bool OnHost>
+template <typename T, typename Functor, bool OnHost, bool HasKernels>
 class FunctorFunction final : public cv::MinProblemSolver::Function, public Fused<T> {
  public:
   FunctorFunction(int dims, const Functor& functor) : dims_(dims), functor_(functor) {}
 
+  int jobVersion() const override { return kJobVersion; }
   int getDims() const override { return dims_; }
   double calc(const double* x) const override {
     return evaluate(std::vector<T>(x, x + dims_).data());
@@ -56,17 +61,19 @@ class FunctorFunction final : public cv::MinProblemSolver::Function, public Fuse
 }  // namespace detail::optim
 
 /// An objective for both back ends. The CPU calls it from several threads at once.
-template <typename T, typename Functor>
+template <typename T, typename Functor, bool HasKernels = ANNEX_HAS_KERNELS>
 cv::Ptr<cv::MinProblemSolver::Function> makeFunction(int dims, const Functor& functor) {
-  return cv::makePtr<detail::optim::FunctorFunction<T, Functor, true>>(dims, functor);
+  return cv::makePtr<detail::optim::FunctorFunction<T, Functor, true, HasKernels>>(dims, functor);
 }
 
 #ifdef __CUDACC__
 /// The same for a functor whose operator is only `__device__`.
 template <typename T, typename Functor>
 cv::Ptr<cv::MinProblemSolver::Function> makeDeviceFunction(int dims, const Functor& functor) {
-  return cv::makePtr<detail::optim::FunctorFunction<T, Functor, false>>(dims, functor);
+  return cv::makePtr<detail::optim::FunctorFunction<T, Functor, false, true>>(dims, functor);
 }
 #endif
 
 }  // namespace annex
+
+#undef ANNEX_HAS_KERNELS

@@ -23,7 +23,7 @@ namespace annex {
 class ANNEX_API BatchFunction : public cv::MinProblemSolver::Function {
  public:
   /// `candidates` has one in each row. The callback fills `costs`, which has their type and as many
-  /// rows, by work on `stream` or before it returns. Neither may be kept.
+  /// rows, by work on `stream` or before it returns. A cost left unset is NaN. Neither may be kept.
   using Callback = std::function<void(const GpuMat& candidates, GpuMat& costs, Stream& stream)>;
 
   /// `type` is CV_32F or CV_64F.
@@ -78,7 +78,7 @@ class ANNEX_API GlobalOptimizer : public cv::MinProblemSolver {
   /// One for each run of the last minimize().
   virtual const std::vector<Result>& getResults() const = 0;
 
-  /// D finite values each, or one for all dimensions. Equal bounds fix a variable. In float they
+  /// D finite values each, or one `double` for all dimensions; a cv::Scalar is four values. Equal bounds fix a variable. In float they
   /// are rounded inward or, where no float lies between them, to the nearest.
   virtual void setBounds(cv::InputArray lower, cv::InputArray upper) = 0;
   virtual void getBounds(cv::OutputArray lower, cv::OutputArray upper) const = 0;

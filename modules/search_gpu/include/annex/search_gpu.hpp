@@ -37,7 +37,7 @@ struct Signature {
 struct SignatureMatch {
   uint64_t offset = 0;  ///< of the first byte
   int signature = 0;    ///< its place in the list
-  int reserved = 0;
+  int reserved = 0;  ///< not to be relied on
 };
 
 /// A compiled set of signatures.
@@ -67,8 +67,9 @@ class ANNEX_API SignatureSearcher : public cv::Algorithm {
   static cv::Ptr<SignatureSearcher> load(const std::string& path);
 
   /// Reads a list with a signature on each line. A line that starts with `hex:` is Hex. Any other
-  /// is text with the given flags, without a leading `text:`. Empty lines, and those that are `#`
-  /// or start with `# `, are skipped. Errors name the line.
+  /// is text with the given flags: all that follows a leading `text:`, or else the line without the
+  /// blanks around it. Empty lines, and those that are `#` or start with `# `, are skipped. Errors
+  /// name the line.
   static std::vector<Signature> parse(std::string_view list, int textFlags = 0);
 
   /// Searches the bytes of an array of any type, row after row. Returns the number of matches.

@@ -1,6 +1,7 @@
 // Throws cv::Exception without needing OpenCV's headers, so that .cu files can use it.
 #pragma once
 
+#include <cmath>
 #include <sstream>
 #include <string>
 
@@ -32,8 +33,13 @@ void require(bool condition, const Parts&... message) {
 // NaN is in no range.
 inline void requireRange(const char* owner, const char* name, double value, double low,
                          double high) {
-  require(value >= low && value <= high, owner, ": ", name, " is ", value, " but must be from ",
-          low, " to ", high);
+  if (value >= low && value <= high) return;
+  const auto shown = [](double number) {
+    const bool whole = std::abs(number) < 1e15 && number == std::floor(number);
+    return whole ? concat(static_cast<long long>(number)) : concat(number);
+  };
+  reject(owner, ": ", name, " is ", shown(value), " but must be from ", shown(low), " to ",
+         shown(high));
 }
 
 }  // namespace annex::detail

@@ -11,8 +11,16 @@
 
 namespace annex::detail {
 
+// In lower case, with the dot.
+ANNEX_API std::string extensionOf(const std::filesystem::path& path);
+
+ANNEX_API std::string readFile(const std::filesystem::path& path, size_t maxBytes);
+// YAML, XML or JSON, whatever the name.
+ANNEX_API cv::FileStorage readStorage(const std::filesystem::path& path);
+
 // Whether writeStorage() takes this name.
 ANNEX_API bool hasStorageName(const std::filesystem::path& path);
+ANNEX_API void requireStorageName(const std::filesystem::path& path);
 
 // These two write through a temporary name, so a failure leaves an earlier file whole.
 ANNEX_API void writeFile(const std::filesystem::path& path, std::string_view content);

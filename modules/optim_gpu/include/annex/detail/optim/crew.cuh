@@ -1,7 +1,7 @@
 // The threads of one run on the GPU: one block, or several that are resident together.
 //
-// Between blocks, a barrier and a reduction are one step: each block publishes its value and the
-// barrier's number, and every block reads those of all.
+// Between blocks, a barrier and a reduction are one step. A block that has a value publishes it and
+// says so as it arrives. Often none has, and then the barrier is all there is to do.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -20,9 +20,10 @@ class GpuCrew {
     Sums total;
   };
 
-  __device__ GpuCrew(int blocks, Beacon* beacons, unsigned& epoch, Shared& shared)
+  __device__ GpuCrew(int blocks, Gate& gate, Beacon* beacons, unsigned& epoch, Shared& shared)
       : blocks_(blocks),
         block_(static_cast<int>(blockIdx.x) % blocks),
+        gate_(gate),
         beacons_(beacons + 2 * (blockIdx.x - block_)),
         epoch_(epoch),
         shared_(shared) {}
@@ -40,22 +41,22 @@ class GpuCrew {
 
   __device__ void sync() {
     if (blocks_ == 1) return __syncthreads();
-    ofTeams(Pick());
+    ofTeams(Pick(), false);
   }
 
-  // The least of key(team, i).
+  // The least of key(team, i) that is below `bound`.
   template <typename Key>
-  __device__ Pick pick(int count, Key key) {
+  __device__ Pick pick(int count, Key key, double bound = HUGE_VAL) {
     Pick least;
     for (int i = team(); i < count; i += teams()) least = least + Pick{key(Team(), i), i};
-    return ofTeams(least);
+    return ofTeams(least, least.key < bound);
   }
 
   template <typename Term>
   __device__ Sums sum(int count, Term term) {
     Sums total;
     forThreads(count, [&](int i) { total = total + term(i); });
-    return ofTeams(ofLanes(total));
+    return ofTeams(ofLanes(total), true);
   }
 
   // Puts the ids idAt(0) to idAt(count - 1) into `sorted`, which idAt does not read.
@@ -75,21 +76,22 @@ class GpuCrew {
         before += comesBefore(costs, idAt(j), id) ? 1 : 0;
       before = lanes.sum(before);
       if (lanes.rank() == 0) sorted[before] = id;
-      return 0.0;
+      return HUGE_VAL;
     });
   }
 
-  // The sum of the values, of which each team has one.
+  // The sum of the teams' values that count.
   template <typename Value>
-  __device__ Value ofTeams(Value value) {
-    if (lane() == 0) put(shared_.ofWarps[warp()], value);
-    __syncthreads();
+  __device__ Value ofTeams(Value value, bool counts) {
+    if (lane() == 0) put(shared_.ofWarps[warp()], counts ? value : Value());
+    const bool any = __syncthreads_or(counts ? 1 : 0) != 0;
     if (warp() == 0) {
-      value = ofLanes<kWarps>(get<Value>(shared_.ofWarps[lane() % kWarps]));
-      if (blocks_ > 1) value = ofBlocks(value);
+      value = any ? ofLanes<kWarps>(get<Value>(shared_.ofWarps[lane() % kWarps])) : Value();
+      if (blocks_ > 1) value = ofBlocks(value, any);
       if (lane() == 0) put(shared_.total, value);
     }
-    ++epoch_;
+    // Six is a multiple of the numbers of beacons and of gates.
+    epoch_ = epoch_ + 1 == 0xfffffffcU ? 0 : epoch_ + 1;
     __syncthreads();
     return get<Value>(shared_.total);
   }
@@ -133,25 +135,32 @@ class GpuCrew {
 
   // A block can be at most one barrier ahead of another, so two beacons each are enough.
   template <typename Value>
-  __device__ Value ofBlocks(Value value) const {
+  __device__ Value ofBlocks(Value value, bool publishes) const {
+    constexpr unsigned kPublished = 1 << 16;
     const unsigned epoch = epoch_ + 1;
     Beacon* beacons = beacons_ + epoch % 2 * blocks_;
+    unsigned* arrivals = &gate_.arrivals[epoch % 3];
     if (lane() == 0) {
-      put(beacons[block_], value);
-      asm volatile("st.release.gpu.global.u32 [%0], %1;" ::"l"(&beacons[block_].epoch), "r"(epoch)
-                   : "memory");
+      if (publishes) {
+        put(beacons[block_], value);
+        beacons[block_].epoch = epoch;
+      }
+      asm volatile("red.release.gpu.global.add.u32 [%0], %1;" ::"l"(arrivals), "r"(publishes ? kPublished + 1 : 1) : "memory");
     }
-    for (bool arrived = false; !arrived;) {
-      arrived = true;
-#pragma unroll 4
-      for (int block = lane(); block < blocks_; block += kLanes)
-        arrived &= *static_cast<volatile unsigned*>(&beacons[block].epoch) == epoch;
-    }
-    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+    __syncwarp();
+    unsigned seen = 0;
+    while (seen % kPublished < static_cast<unsigned>(blocks_))
+      asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(arrivals) : "memory");
+    __syncwarp();
+    // All have left the barrier before this one.
+    if (leads()) gate_.arrivals[(epoch + 2) % 3] = 0;
     Value total;
+    if (seen < kPublished) return total;
 #pragma unroll 4
-    for (int block = lane(); block < blocks_; block += kLanes)
-      total = total + get<Value>(beacons[block]);
+    for (int block = lane(); block < blocks_; block += kLanes) {
+      const Value published = get<Value>(beacons[block]);
+      if (beacons[block].epoch == epoch) total = total + published;
+    }
     return ofLanes(total);
   }
 
@@ -177,6 +186,7 @@ class GpuCrew {
 
   int blocks_;
   int block_;
+  Gate& gate_;
   Beacon* beacons_;
   unsigned& epoch_;
   Shared& shared_;

@@ -66,14 +66,20 @@ class Evolution : public Population<T> {
     T weight = static_cast<T>(settings.weight);
     T crossover = static_cast<T>(settings.crossover);
     if constexpr (Adaptive) drawControls(team, item, weight, crossover);
-    this->setRandomly(team, item, trial, [&](int d, const Draw& coin, int i) {
-      const T own = self[d];
-      const T start = Adaptive ? own + weight * (base[d] - own) : base[d];
-      const T value = start + weight * (plus[d] - minus[d]);
-      const T limit = this->within(d, value);
-      // A value beyond a bound goes halfway from the parent to that bound.
-      const T repaired = value == limit ? value : own + (limit - own) / 2;
-      return coin.unit<T>(i) < crossover || d == forced ? repaired : own;
+    this->setQuads(team, item, trial, [&](int d, const Draw& coins) {
+      Quad<T> result = Quad<T>::at(self, d);
+      const Quad<T> quads[] = {Quad<T>::at(base, d), Quad<T>::at(plus, d), Quad<T>::at(minus, d),
+                               Quad<T>::at(this->job.lower, d), Quad<T>::at(this->job.upper, d)};
+      for (int i = 0; i < 4; ++i) {
+        const T own = result.values[i];
+        const T start = Adaptive ? own + weight * (quads[0].values[i] - own) : quads[0].values[i];
+        const T value = start + weight * (quads[1].values[i] - quads[2].values[i]);
+        const T limit = clamped(value, quads[3].values[i], quads[4].values[i]);
+        // A value beyond a bound goes halfway from the parent to that bound.
+        const T repaired = value == limit ? value : own + (limit - own) / 2;
+        result.values[i] = coins.unit<T>(i) < crossover || d + i == forced ? repaired : own;
+      }
+      return result;
     });
   }
 
@@ -98,9 +104,9 @@ class Evolution : public Population<T> {
   }
 
   template <typename Crew>
-  ANNEX_HD int finish([[maybe_unused]] Crew& crew, const Pick& best) {
+  ANNEX_HD int finish([[maybe_unused]] Crew& crew, [[maybe_unused]] int best) {
     if constexpr (!Adaptive) {
-      if (best.key <= state.best) state.own[kBest] = best.index;
+      if (best >= 0) state.own[kBest] = best;
       return settings.population;
     } else {
       if (state.step > 0) remember(crew);

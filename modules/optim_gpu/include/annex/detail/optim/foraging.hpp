@@ -65,7 +65,7 @@ class Foraging : public Population<T> {
 
   // The healthier half splits, and takes the places of the other.
   template <typename Crew>
-  ANNEX_HD int finish(Crew& crew, const Pick&) {
+  ANNEX_HD int finish(Crew& crew, int /*best*/) {
     const int n = members();
     if (age() + 1 < settings.lifetime) return n;
     int* order = strokes() + n;
@@ -81,7 +81,7 @@ class Foraging : public Population<T> {
         this->costs()[child] = this->costs()[order[i]];
         strokes()[child] = 0;
       }
-      return 0.0;
+      return HUGE_VAL;
     });
     state.own[kHealthiest] = order[0];
     return n;

@@ -14,6 +14,8 @@ template <typename T>
 class ANNEX_API Fused {
  public:
   virtual ~Fused() = default;
+  // Stays the first function, so that a library can ask a program built from other headers.
+  virtual int jobVersion() const = 0;
   // On the host, from any thread.
   virtual T evaluate(const T* x) const = 0;
   virtual std::unique_ptr<Launcher<T>> launcher(Stream& stream) const = 0;

@@ -27,11 +27,14 @@ class Harmony : public Population<T> {
   ANNEX_HD const T* member(int index) const { return this->row(rowAt(index)); }
   ANNEX_HD T* candidate(int item) const { return this->row(rowOfItem(item)); }
 
+  ANNEX_HD T reach() const {
+    return expf(kFirstBandwidth + (kLastBandwidth - kFirstBandwidth) * static_cast<float>(this->elapsed()));
+  }
+
   ANNEX_HD void propose(Team team, int item) const {
     T* x = candidate(item);
     if (state.step == 0) return this->scatter(team, item, x);
-    const T bandwidth = expf(kFirstBandwidth + (kLastBandwidth - kFirstBandwidth) *
-                                                   static_cast<float>(this->elapsed()));
+    const T bandwidth = reach();
     this->forDims(team, [&](int d) {
       const Draw random = this->draw(item, 1, d);
       const T recalled = member(random.below(0, members()))[d];
@@ -48,7 +51,7 @@ class Harmony : public Population<T> {
   }
 
   template <typename Crew>
-  ANNEX_HD int finish(Crew& crew, const Pick&) {
+  ANNEX_HD int finish(Crew& crew, int /*best*/) {
     if (state.step > 0) {
       crew.sort(
           this->costs(), 2 * members(), [&](int place) { return rowAt(place); },

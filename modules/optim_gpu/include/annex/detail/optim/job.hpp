@@ -5,6 +5,9 @@
 
 namespace annex::detail::optim {
 
+// Changes whenever kernels built from older headers would misread a Job or run it otherwise.
+constexpr int kJobVersion = 1;
+
 enum class Method : int { Evolution, AdaptiveEvolution, Scatter, Harmony, Foraging };
 
 struct Settings {
@@ -25,6 +28,9 @@ struct Settings {
   int lifetime;
   double dispersalRate;
   double swarming;
+
+  // Rows and bounds are filled up with zeros to whole loads.
+  ANNEX_HD int pitch() const { return (dims + 3) & ~3; }
 };
 
 // What one run of an algorithm needs.
@@ -64,6 +70,11 @@ struct alignas(64) Beacon {
   unsigned epoch;
 };
 
+// A run's counts of the blocks that have reached a barrier. They are used in turn.
+struct alignas(128) Gate {
+  unsigned arrivals[3];
+};
+
 enum class Mode : int {
   Fused,
   Propose,  // writes one step's candidates to the batch
@@ -86,6 +97,7 @@ struct Job {
   T* best;
   State* states;
   Record* records;
+  Gate* gates;
   Beacon* beacons;  // two per block
 
   Mode mode;

@@ -30,9 +30,10 @@ __device__ __forceinline__ Pick evaluateByThreads(const Algorithm& algorithm, Gp
       best = best +
              Pick{settle(algorithm, team, first + i, __shfl_sync(0xffffffffU, cost, i)), first + i};
   }
-  return crew.ofTeams(best);
+  return crew.ofTeams(best, best.key < algorithm.state.best);
 }
 
+// The result is empty unless it is a new best.
 template <bool ByTeams, typename T, typename Algorithm, typename Functor>
 __device__ __forceinline__ Pick evaluate(const Job<T>& job, const Algorithm& algorithm,
                                          GpuCrew& crew, const Functor& functor) {
@@ -40,14 +41,14 @@ __device__ __forceinline__ Pick evaluate(const Job<T>& job, const Algorithm& alg
     const T* costs = job.batchCosts + job.batchRows[algorithm.run];
     return crew.pick(algorithm.state.count, [&](Team team, int item) {
       return settle(algorithm, team, item, costs[item]);
-    });
+    }, algorithm.state.best);
   } else if constexpr (ByTeams) {
     return crew.pick(algorithm.state.count, [&](Team team, int item) {
       const T* x = algorithm.candidate(item);
       algorithm.propose(team, item);
       team.sync();
       return settle<T>(algorithm, team, item, functor(x, job.settings.dims, team));
-    });
+    }, algorithm.state.best);
   } else {
     return evaluateByThreads<T>(algorithm, crew, functor);
   }
@@ -65,12 +66,13 @@ __global__ void __launch_bounds__(kBlockThreads, kLeastBlocks<Algorithm>)
   State state = job.states[run];
   if (state.reason != 0) return;
   Algorithm algorithm(job, state, run);
-  GpuCrew crew(job.blocksPerRun, job.beacons, state.epoch,
+  GpuCrew crew(job.blocksPerRun, job.gates[run], job.beacons, state.epoch,
                *reinterpret_cast<GpuCrew::Shared*>(memory));
   if (std::is_same_v<Functor, Batched> && job.mode == Mode::Propose) {
     for (int item = crew.team(); item < state.count; item += crew.teams()) {
       algorithm.propose(Team(), item);
-      algorithm.copy(Team(), algorithm.candidate(item),
+      Team().sync();
+      algorithm.copyDensely(Team(), algorithm.candidate(item),
                      job.batch + offsetOf(job.batchRows[run] + item, job.settings.dims));
     }
     return;

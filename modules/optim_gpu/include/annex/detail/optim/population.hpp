@@ -5,7 +5,8 @@
 //   propose(team, item)     writes a candidate within the bounds
 //   candidate(item)         finds it again, until finish()
 //   accept(team, item, c)   takes its cost
-//   finish(crew, best)      ends the step, and returns the number of candidates in the next
+//   finish(crew, best)      ends the step, in which that item or -1 was a new best, and returns
+//                           the number of candidates in the next
 //   members(), member(i)    the points whose spread shows convergence
 // The crew is all the threads of a run. They call its functions together, and each function ends
 // with a barrier unless it says otherwise.
@@ -19,7 +20,7 @@
 
 namespace annex::detail::optim {
 
-// The least key and its index. Of equal keys the first wins.
+// The least key and its index. Of equal keys the first wins. At +inf the index means nothing.
 struct Pick {
   double key = HUGE_VAL;
   int index = 0x7fffffff;
@@ -45,6 +46,29 @@ ANNEX_HD bool comesBefore(const T* costs, int a, int b) {
   return costs[a] < costs[b] || (costs[a] == costs[b] && a < b);
 }
 
+// Four neighbouring values of a row.
+template <typename T>
+struct alignas(16) Quad {
+  T values[4];
+
+  ANNEX_HD static Quad at(const T* row, int first) {
+    Quad quad;
+#ifdef __CUDA_ARCH__
+    quad = *reinterpret_cast<const Quad*>(row + first);
+#else
+    std::memcpy(&quad, row + first, sizeof quad);
+#endif
+    return quad;
+  }
+  ANNEX_HD void storeAt(T* row, int first) const {
+#ifdef __CUDA_ARCH__
+    *reinterpret_cast<Quad*>(row + first) = *this;
+#else
+    std::memcpy(row + first, this, sizeof *this);
+#endif
+  }
+};
+
 template <typename T>
 struct Population {
   const Job<T>& job;
@@ -56,7 +80,7 @@ struct Population {
       : job(work), settings(work.settings), state(own), run(index) {}
 
   ANNEX_HD T* row(int index) const {
-    return job.rows + (offsetOf(run, job.sizes.rows) + index) * settings.dims;
+    return job.rows + (offsetOf(run, job.sizes.rows) + index) * settings.pitch();
   }
   ANNEX_HD T* costs() const { return job.costs + offsetOf(run, job.sizes.costs); }
   ANNEX_HD T* reals() const { return job.reals + offsetOf(run, job.sizes.reals); }
@@ -66,6 +90,9 @@ struct Population {
   ANNEX_HD T elapsed() const {
     return static_cast<T>(state.evaluations) / static_cast<T>(settings.budget);
   }
+
+  // As a share of the bounds' width: how far candidates still stray from a population in one point.
+  ANNEX_HD T reach() const { return 0; }
 
   ANNEX_HD T width(int d) const { return job.upper[d] - job.lower[d]; }
   ANNEX_HD T within(int d, T value) const { return clamped(value, job.lower[d], job.upper[d]); }
@@ -80,7 +107,7 @@ struct Population {
     return team.sum(sum);
   }
 
-  // Purpose 0 is that of setRandomly().
+  // Purpose 0 is that of setQuads().
   ANNEX_HD Draw draw(int item, int purpose, int index = 0) const {
     const auto word = [](int value) { return static_cast<uint32_t>(value); };
     return philox({{word(state.step), word(item), word(purpose), word(index)}}, settings.seed,
@@ -93,27 +120,33 @@ struct Population {
     for (int d = team.rank(); d < settings.dims; d += team.size()) body(d);
   }
 
-  // Sets x[d] = value(d, draw, i), where word i of the draw is that dimension's. Four values are
-  // computed before any is stored, so that their loads overlap.
+  // Sets x four values at a time to quad(first, draw), with a word of the draw for each.
+  template <typename MakeQuad>
+  ANNEX_HD void setQuads(Team team, int item, T* x, MakeQuad quad) const {
+    for (int first = 4 * team.rank(); first < settings.dims; first += 4 * team.size())
+      quad(first, draw(item, 0, first)).storeAt(x, first);
+  }
+
+  // Sets x[d] = value(d, draw, i), where word i of the draw is that dimension's.
   template <typename Value>
   ANNEX_HD void setRandomly(Team team, int item, T* x, Value value) const {
-    const int stride = team.size();
-    for (int first = team.rank(); first < settings.dims; first += 4 * stride) {
-      const Draw random = draw(item, 0, first);
-      T values[4] = {};
+    setQuads(team, item, x, [&](int first, const Draw& random) {
+      Quad<T> quad{};
       for (int i = 0; i < 4; ++i) {
-        if (first + i * stride < settings.dims) values[i] = value(first + i * stride, random, i);
+        if (first + i < settings.dims) quad.values[i] = value(first + i, random, i);
       }
-      for (int i = 0; i < 4; ++i) {
-        if (first + i * stride < settings.dims) x[first + i * stride] = values[i];
-      }
-    }
+      return quad;
+    });
+    team.sync();
   }
 
   ANNEX_HD bool isGuess(int item) const {
     return state.step == 0 && item == 0 && job.guess != nullptr;
   }
   ANNEX_HD void copy(Team team, const T* from, T* to) const {
+    for (int d = team.rank(); d < settings.pitch(); d += team.size()) to[d] = d < settings.dims ? from[d] : 0;
+  }
+  ANNEX_HD void copyDensely(Team team, const T* from, T* to) const {
     forDims(team, [&](int d) { to[d] = from[d]; });
   }
   ANNEX_HD void scatter(Team team, int item, T* x) const {
@@ -153,7 +186,8 @@ ANNEX_HD void finishStep(Algorithm& algorithm, Crew& crew, const Pick& best) {
   State& state = algorithm.state;
   const auto& job = algorithm.job;
   state.evaluations += state.count;
-  if (best.key < state.best) {
+  const bool improves = best.key < state.best;
+  if (improves) {
     state.best = best.key;
     const auto keep = [&](const auto* x) {
       auto* kept = job.best + offsetOf(algorithm.run, job.settings.dims);
@@ -174,11 +208,11 @@ ANNEX_HD void finishStep(Algorithm& algorithm, Crew& crew, const Pick& best) {
     }
   }
   const int left = job.settings.budget - state.evaluations;
-  state.count = left > 0 ? lesser(algorithm.finish(crew, best), left) : 0;
+  state.count = left > 0 ? lesser(algorithm.finish(crew, improves ? best.index : -1), left) : 0;
   ++state.step;
   if (left == 0) {
     state.reason = 1;
-  } else if (job.settings.epsilon >= 0 && state.step % kStepsPerCheck == 0 &&
+  } else if (job.settings.epsilon >= algorithm.reach() && state.step % kStepsPerCheck == 0 &&
              algorithm.members() > 0 && hasConverged(algorithm, crew)) {
     state.reason = 2;
     state.count = 0;

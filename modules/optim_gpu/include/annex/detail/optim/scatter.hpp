@@ -68,7 +68,7 @@ class Scatter : public Population<T> {
   }
 
   template <typename Crew>
-  ANNEX_HD int finish(Crew& crew, const Pick&) {
+  ANNEX_HD int finish(Crew& crew, int /*best*/) {
     if (state.own[kAge]++ < settings.localSteps) return state.count;
     state.own[kAge] = 0;
     select(crew);
@@ -137,7 +137,7 @@ class Scatter : public Population<T> {
         if (diverse && place >= size() / 2) return -distance;
         return distance > same ? lesser<double>(this->costs()[point], 1e308) : HUGE_VAL;
       });
-      last = pointOf(pick.index);
+      last = pointOf(pick.key < HUGE_VAL ? pick.index : 0);
       const bool isFresh = pick.key < HUGE_VAL && (diverse || pick.index >= held);
       if (place == 0) state.own[kIdle] = diverse || isFresh ? 0 : state.own[kIdle] + 1;
       // With too few distinct points, a restart follows.

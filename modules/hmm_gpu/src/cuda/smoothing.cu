@@ -1,0 +1,106 @@
+// The backward pass of a narrow chain. The terms of a backward step are also the shares of the
+// state's transitions, so it writes the posteriors and keeps the counts, and stores no vector.
+#include "cuda/sweep.cuh"
+
+namespace annex::hmm::cuda {
+namespace {
+
+// Steps between normalisations, so that rounding cannot build up.
+constexpr int kStretch = 64;
+
+// Of each team's values. All threads of the block call it.
+template <typename T, typename Combine>
+__device__ T ofTeam(T value, int teamSize, Combine combine) {
+  __shared__ T ofWarps[kLargestTeam / kWarpSize];
+  for (int other = 1; other < lesser(teamSize, kWarpSize); other *= 2)
+    value = combine(value, __shfl_xor_sync(kAllLanes, value, other));
+  if (teamSize <= kWarpSize) return value;
+  if (laneIndex() == 0) ofWarps[warpIndex()] = value;
+  __syncthreads();
+  value = ofWarps[0];
+  for (int warp = 1; warp < teamSize / kWarpSize; ++warp) value = combine(value, ofWarps[warp]);
+  return value;
+}
+
+// The logarithm of the team's sum; +inf for an impossible sequence, which then counts nothing.
+__device__ double logTotal(double joint, int teamSize) {
+  const double peak = ofTeam(greater(joint, -DBL_MAX), teamSize, [](double a, double b) { return greater(a, b); });
+  const float sum = ofTeam(fastExp2(static_cast<float>(joint - peak)), teamSize, [](float a, float b) { return a + b; });
+  return sum > 0 ? peak + fastLog2(sum) : HUGE_VAL;
+}
+
+// A team per piece, and a thread per state.
+template <int Width>
+__global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob job) {
+  awaitPreviousKernel();
+  constexpr int kAhead = 6;
+  extern __shared__ double vectors[];
+  const int states = job.chain.states;
+  const int pitch = job.chain.pitch;
+  const int teams = static_cast<int>(blockDim.x) / job.teamSize;
+  const int team = threadIndex() / job.teamSize;
+  const int state = threadIndex() % job.teamSize;
+  const Run<false> run(job, static_cast<int>(blockIdx.x) * teams + team);
+  const int steps = detail::warpMax(run.piece.length);
+  if (steps == 0) return;
+  const int length = state < states ? run.piece.length : 0;
+  const Stepper<Width, false> edges(job.chain.outOf, states, state);
+  double* later = vectors + team * states;
+  double* current = later + teams * states;
+  if (length > 0) later[state] = run.closing(state);
+  double totals[Width] = {};
+  float counts[Width] = {};
+  double total = 0;
+  int frame = run.piece.first + length - 1;
+  size_t place = offsetOf(frame, pitch) + state;
+  for (int step = 0; step < steps; ++step, --frame, place -= pitch) {
+    __syncthreads();
+    double joint = kNever;
+    float powers[Width] = {};
+    float sum = 0;
+    if (step < length) {
+      const double forward = job.lattice.forward[place];
+      const float density = job.densities.at(frame)[state];
+      if (step + kAhead < length) {
+        prefetch(job.lattice.forward + place - offsetOf(kAhead, pitch));
+        if (job.densities.symbols == nullptr) prefetch(job.densities.at(frame - kAhead) + state);
+      }
+      double peak = -DBL_MAX;
+      for (int k = 0; k < Width; ++k) peak = greater(peak, edges.term(later, k));
+      for (int k = 0; k < Width; ++k) sum += powers[k] = fastExp2(static_cast<float>(edges.term(later, k) - peak));
+      const double backward = peak + fastLog2(sum);
+      current[state] = backward + density;
+      joint = forward + backward;
+    }
+    if (step % kStretch == 0) {
+      total = logTotal(joint, job.teamSize);
+      for (int k = 0; k < Width; ++k) {
+        totals[k] += counts[k];
+        counts[k] = 0;
+      }
+    }
+    if (step >= length) continue;
+    const float posterior = fastExp2(static_cast<float>(joint - total));
+    job.lattice.posteriors[place] = fminf(posterior, 1);
+    const float share = step > 0 || run.piece.after > 0 ? __fdividef(posterior, fmaxf(sum, 1)) : 0;
+    for (int k = 0; k < Width; ++k) counts[k] += share * powers[k];
+    double* written = current;
+    current = later;
+    later = written;
+  }
+#pragma unroll
+  for (int k = 0; k < Width; ++k) {
+    if (length > 1 && k < job.chain.outOf.width)
+      countsOf(run.piece, job.chain, job.lattice)[k * states + state] = static_cast<float>(totals[k] + counts[k]);
+  }
+}
+
+}  // namespace
+
+void smooth(const SweepJob& job, cudaStream_t stream) {
+  const int width = job.chain.outOf.width;
+  launch(width > 4 ? smoothKernel<8> : width > 2 ? smoothKernel<4> : smoothKernel<2>,
+         sweepShape(job, job.pieces.count), stream, job);
+}
+
+}  // namespace annex::hmm::cuda
