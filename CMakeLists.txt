@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(cvannex VERSION 0.1.0 LANGUAGES CXX)
+project(cvannex VERSION 0.2.0 LANGUAGES CXX
+  DESCRIPTION "GPU computer vision, optimisation and search beside a stock OpenCV")
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(AnnexCuda)
@@ -9,7 +10,13 @@ include(CMakeDependentOption)
 cmake_dependent_option(ANNEX_BUILD_matching_gpu "Build tensor matching" ON
   ANNEX_BUILD_features2d_gpu OFF)
 option(ANNEX_BUILD_hmm_gpu "Build hidden Markov models" ON)
-option(ANNEX_BUILD_linalg_gpu "Build Cholesky; needs Eigen, and with CUDA cuBLAS and cuSOLVER" ON)
+# A project that has only OpenCV can still add this one for the other modules.
+find_package(Eigen3 QUIET NO_MODULE)
+if(PROJECT_IS_TOP_LEVEL OR Eigen3_FOUND)
+  set(annex_wants_linalg ON)
+endif()
+option(ANNEX_BUILD_linalg_gpu "Build Cholesky; needs Eigen, and with CUDA cuBLAS and cuSOLVER"
+  ${annex_wants_linalg})
 option(ANNEX_BUILD_search_gpu "Build signature search" ON)
 option(ANNEX_BUILD_optim_gpu "Build the global optimisers" ON)
 option(ANNEX_BUILD_SAMPLES "Build the annex_* programs" ${PROJECT_IS_TOP_LEVEL})
@@ -22,16 +29,24 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+include(GNUInstallDirs)
 include(AnnexOpenCV)
 include(AnnexTargets)
 find_package(Threads REQUIRED)
 
-add_subdirectory(modules/core)
+set(ANNEX_MODULES core)
+set(ANNEX_HAS_ALL_MODULES ON)
 foreach(module features2d_gpu matching_gpu hmm_gpu linalg_gpu search_gpu optim_gpu)
   if(ANNEX_BUILD_${module})
-    add_subdirectory(modules/${module})
+    list(APPEND ANNEX_MODULES ${module})
+  else()
+    set(ANNEX_HAS_ALL_MODULES OFF)
   endif()
 endforeach()
+foreach(module IN LISTS ANNEX_MODULES)
+  add_subdirectory(modules/${module})
+endforeach()
+include(AnnexInstall)
 
 if(ANNEX_BUILD_SAMPLES)
   add_subdirectory(samples)

@@ -8,6 +8,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+configure_file("${CMAKE_CURRENT_LIST_DIR}/exports.map.in" exports.map @ONLY)
+
 function(annex_set_warnings target)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>"
@@ -30,11 +33,17 @@ function(annex_add_module name)
     PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
     PRIVATE src "${PROJECT_SOURCE_DIR}/modules/core/internal")
   set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name}
+    INSTALL_RPATH "$ORIGIN"
+    LINK_DEPENDS "${PROJECT_BINARY_DIR}/exports.map"
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}
     CXX_VISIBILITY_PRESET hidden
     CUDA_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON)
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${PROJECT_BINARY_DIR}/exports.map")
+  install(TARGETS ${target} EXPORT cvannex INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+  install(DIRECTORY include/ TYPE INCLUDE)
   # Without errno and traps to preserve, the CPU back end's loops vectorise. No value changes.
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")

@@ -59,3 +59,7 @@ if(ANNEX_BUILD_optim_gpu)
     LIBRARIES annex::optim_gpu annex_timing)
   target_include_directories(perf_optim_speedup PRIVATE ../samples)
 endif()
+
+if(ANNEX_HAS_ALL_MODULES)
+  annex_add_program(perf_scaling SOURCES scaling.cpp LIBRARIES annex_jobs annex_timing)
+endif()

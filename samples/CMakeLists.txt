@@ -1,5 +1,13 @@
 find_package(CLI11 2 REQUIRED)
 
+file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+set(CMAKE_INSTALL_RPATH "$ORIGIN/${bin_to_lib}" "$ORIGIN/${bin_to_lib}/cvannex")
+
+function(annex_add_sample target)
+  annex_add_program(${target} ${ARGN})
+  install(TARGETS ${target})
+endfunction()
+
 add_library(annex_sample_support STATIC
   common/files.cpp common/point_csv.cpp common/program.cpp common/table.cpp)
 target_include_directories(annex_sample_support PUBLIC . ../modules/core/internal)
@@ -7,7 +15,7 @@ target_link_libraries(annex_sample_support PUBLIC annex::core opencv_imgcodecs C
 annex_set_warnings(annex_sample_support)
 
 if(ANNEX_BUILD_features2d_gpu)
-  annex_add_program(annex_sift SOURCES annex_sift.cpp
+  annex_add_sample(annex_sift SOURCES annex_sift.cpp
     LIBRARIES annex::features2d_gpu annex_sample_support ${CMAKE_DL_LIBS})
   if(ANNEX_WITH_VIDEO AND TARGET opencv_videoio)
     # videoio brings over a hundred libraries, so it is loaded only when the input is a video.
@@ -19,22 +27,28 @@ if(ANNEX_BUILD_features2d_gpu)
       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec")
     set_target_properties(annex_sift PROPERTIES BUILD_RPATH "$ORIGIN/../libexec")
     add_dependencies(annex_sift annex_video)
+    install(TARGETS annex_video DESTINATION "${CMAKE_INSTALL_LIBDIR}/cvannex")
   endif()
 endif()
 
 if(ANNEX_BUILD_matching_gpu)
-  annex_add_program(annex_match SOURCES annex_match.cpp
+  annex_add_sample(annex_match SOURCES annex_match.cpp
     LIBRARIES annex::matching_gpu opencv_imgproc annex_sample_support ${ANNEX_OPENCV_GEOMETRY})
+  if(TARGET opencv_stitching)
+    annex_add_sample(annex_stitch SOURCES annex_stitch.cpp
+      LIBRARIES annex::matching_gpu opencv_stitching annex_sample_support)
+  endif()
 endif()
 
 if(ANNEX_BUILD_hmm_gpu)
   add_library(annex_hmm_support STATIC hmm/sequences.cpp)
   target_link_libraries(annex_hmm_support PUBLIC annex::hmm_gpu annex_sample_support)
   annex_set_warnings(annex_hmm_support)
-  annex_add_program(annex_hmm SOURCES annex_hmm.cpp LIBRARIES annex_hmm_support)
+  annex_add_sample(annex_hmm SOURCES annex_hmm.cpp LIBRARIES annex_hmm_support)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI QUIET COMPONENTS CXX)
   if(MPI_CXX_FOUND)
+    # Not installed, as the package would then depend on one MPI.
     annex_add_program(annex_hmm_mpi SOURCES annex_hmm_mpi.cpp
       LIBRARIES annex_hmm_support MPI::MPI_CXX)
   endif()
@@ -42,19 +56,23 @@ endif()
 
 if(ANNEX_BUILD_linalg_gpu)
   find_package(Eigen3 REQUIRED)
-  annex_add_program(annex_cholesky SOURCES annex_cholesky.cpp cholesky/matrix_market.cpp
-    LIBRARIES annex::linalg_gpu annex_sample_support Eigen3::Eigen)
+  add_library(annex_matrix_market STATIC cholesky/matrix_market.cpp)
+  target_link_libraries(annex_matrix_market PUBLIC annex_sample_support)
+  annex_set_warnings(annex_matrix_market)
+  annex_add_sample(annex_cholesky SOURCES annex_cholesky.cpp
+    LIBRARIES annex::linalg_gpu annex_matrix_market Eigen3::Eigen)
 endif()
 
 if(ANNEX_BUILD_search_gpu)
-  annex_add_program(annex_search SOURCES annex_search.cpp search/report.cpp
+  annex_add_sample(annex_search SOURCES annex_search.cpp search/report.cpp
     LIBRARIES annex::search_gpu annex_sample_support)
+  install(FILES ../data/file-signatures.txt DESTINATION "${CMAKE_INSTALL_DATADIR}/cvannex")
 endif()
 
 if(ANNEX_BUILD_optim_gpu)
-  annex_add_program(annex_optim SOURCES annex_optim.cpp common/chart.cpp
+  annex_add_sample(annex_optim SOURCES annex_optim.cpp common/chart.cpp
     LIBRARIES annex::optim_gpu opencv_imgproc annex_sample_support)
-  annex_add_program(annex_register SOURCES annex_register.cpp register/objective.cu
+  annex_add_sample(annex_register SOURCES annex_register.cpp register/objective.cu
     LIBRARIES annex::optim_gpu opencv_imgproc annex_sample_support)
   annex_allow_without_cuda(register/objective.cu)
 endif()

@@ -41,8 +41,7 @@ std::vector<Signature> signaturesOf(const Options& options) {
   for (const std::string& list : options.lists) {
     const std::string content = readFile(list, kMaxListBytes);
     try {
-      for (const Signature& signature : SignatureSearcher::parse(content, flags))
-        add(signature);
+      for (const Signature& signature : SignatureSearcher::parse(content, flags)) add(signature);
     } catch (const cv::Exception& error) {
       throw std::runtime_error(list + ": " + error.err);
     }
@@ -174,11 +173,13 @@ int main(int argc, char** argv) {
   };
   // As with grep, 1 means that nothing was found, and 2 an error.
   int status = 0;
-  const int failure =
-      runProgram("annex_search", "Prints OFFSET:PATTERN for every match in the files, devices or folders named; - or none is the standard input", argc, argv, declare, [&] {
-        if (options.paths.empty()) options.paths = {"-"};
-        status = Search(options).run();
-        return 0;
-      });
+  const int failure = runProgram("annex_search",
+                                 "Prints OFFSET:PATTERN for every match in the files, devices or "
+                                 "folders named; - or none is the standard input",
+                                 argc, argv, declare, [&] {
+                                   if (options.paths.empty()) options.paths = {"-"};
+                                   status = Search(options).run();
+                                   return 0;
+                                 });
   return failure != 0 ? 2 : status;
 }

@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${ANNEX_BUILD_DIR:-$root/build}
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/cvannex
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
@@ -29,10 +30,21 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+# install_from_conda FOLDER ARGUMENT...: makes an environment, unless it is there.
+install_from_conda() {
+  [[ -e $1/conda-meta/history ]] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "micromamba is needed to install ${*:2}" >&2
+    return 1
+  fi
+  echo "Installing from conda-forge into $1: ${*:2}"
+  micromamba create -y -q -c conda-forge -p "$@"
+}
+
 # Installs what the build needs and configures it. Arguments go to CMake.
 configure() {
   install_packages g++ cmake ninja-build libopencv-dev libeigen3-dev libcli11-dev \
-    libgtest-dev libbenchmark-dev
+    libgtest-dev libbenchmark-dev pkg-config
   if ! command -v nvcc >/dev/null && [[ -x /usr/local/cuda/bin/nvcc ]]; then
     PATH=/usr/local/cuda/bin:$PATH
   fi
@@ -54,4 +66,8 @@ configure() {
 # Builds the named targets, or all.
 compile() {
   cmake --build "$build" --parallel "$(nproc)" --target "${@:-all}"
+}
+
+run_tests() {
+  ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
 }

@@ -1,11 +1,11 @@
 find_package(GTest REQUIRED)
 find_package(Eigen3 REQUIRED)
 
-# annex_add_tests(<module> <source>...) makes test_<module>.
+# annex_add_tests(<folder> <source>...) makes test_<folder>, linked to the module of that name.
 function(annex_add_tests module)
   list(TRANSFORM ARGN PREPEND "${module}/")
   annex_add_program(test_${module} SOURCES ${ARGN}
-    LIBRARIES annex::${module} annex_fixtures GTest::gtest_main Threads::Threads)
+    LIBRARIES $<TARGET_NAME_IF_EXISTS:annex_${module}> annex_fixtures GTest::gtest_main Threads::Threads)
   if(ANNEX_WITH_CUDA)
     target_compile_definitions(test_${module} PRIVATE ANNEX_WITH_CUDA)
     target_link_libraries(test_${module} PRIVATE CUDA::cudart)
@@ -25,6 +25,7 @@ annex_add_tests(core backend_test.cpp gpu_mat_test.cpp stream_test.cpp)
 
 if(ANNEX_BUILD_features2d_gpu)
   annex_add_tests(features2d_gpu
+    drop_in_test.cpp
     matcher_api_test.cpp
     matcher_search_test.cpp
     sift_agreement_test.cpp
@@ -32,7 +33,8 @@ if(ANNEX_BUILD_features2d_gpu)
     sift_hard_input_test.cpp
     sift_modes_test.cpp
     sift_pipeline_test.cpp)
-  target_link_libraries(test_features2d_gpu PRIVATE ${ANNEX_OPENCV_GEOMETRY})
+  target_link_libraries(test_features2d_gpu PRIVATE ${ANNEX_OPENCV_GEOMETRY}
+    $<TARGET_NAME_IF_EXISTS:opencv_xfeatures2d>)
 endif()
 
 if(ANNEX_BUILD_matching_gpu)
@@ -40,6 +42,11 @@ if(ANNEX_BUILD_matching_gpu)
   target_include_directories(test_matching_gpu PRIVATE ../modules/matching_gpu/internal)
   target_link_libraries(test_matching_gpu PRIVATE Eigen3::Eigen)
   annex_add_program_test(images)
+  if(TARGET opencv_stitching)
+    target_sources(test_matching_gpu PRIVATE matching_gpu/stitching_test.cpp)
+    target_link_libraries(test_matching_gpu PRIVATE opencv_stitching)
+    annex_add_program_test(stitch)
+  endif()
 endif()
 
 if(ANNEX_BUILD_hmm_gpu)
@@ -67,4 +74,30 @@ if(ANNEX_BUILD_optim_gpu)
   annex_add_tests(optim_gpu api_test.cpp definition_test.cpp functors.cu quality_test.cpp)
   annex_allow_without_cuda(optim_gpu/functors.cu)
   annex_add_program_test(optim)
+endif()
+
+if(NOT ANNEX_HAS_ALL_MODULES)
+  return()
+endif()
+
+annex_add_tests(hard_use hard_use_test.cpp)
+target_link_libraries(test_hard_use PRIVATE annex_jobs)
+
+if(TARGET opencv_stitching)
+  add_subdirectory(manual)
+endif()
+
+if(ANNEX_BUILD_SAMPLES)
+  add_library(annex_all_readers OBJECT readers/readers.cpp)
+  target_link_libraries(annex_all_readers
+    PUBLIC annex_all_modules annex_fixtures annex_hmm_support annex_matrix_market)
+  annex_set_warnings(annex_all_readers)
+  annex_add_tests(readers damage_test.cpp)
+  target_link_libraries(test_readers PRIVATE annex_all_readers)
+  if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
+    annex_add_program(fuzz_readers LIBRARIES annex_all_readers -fsanitize=fuzzer)
+  endif()
+
+  add_test(NAME installed COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/package/installed_test.sh"
+    "${PROJECT_BINARY_DIR}" "${PROJECT_SOURCE_DIR}/data" "${CMAKE_CXX_COMPILER}")
 endif()

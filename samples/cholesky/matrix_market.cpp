@@ -58,7 +58,8 @@ class Lines {
     // Unlike from_chars, this takes what is too small for a double as 0.
     const double value = std::strtod(word.c_str(), &end);
     if (end != word.data() + word.size() || !std::isfinite(value))
-      failHere("'" + printable(std::string(words_[index].substr(0, 40))) + "' is not a finite number");
+      failHere("'" + printable(std::string(words_[index].substr(0, 40))) +
+               "' is not a finite number");
     return value;
   }
 

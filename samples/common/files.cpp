@@ -26,7 +26,9 @@ cv::Mat readImage(const Path& path, Colours colours) {
   if (fs::is_directory(path)) fail(path, "is a folder, not an image");
   cv::Mat image;
   try {
-    image = cv::imread(path.string(), (colours == Colours::Grey ? cv::IMREAD_GRAYSCALE : cv::IMREAD_COLOR) | cv::IMREAD_ANYDEPTH);
+    image = cv::imread(
+        path.string(),
+        (colours == Colours::Grey ? cv::IMREAD_GRAYSCALE : cv::IMREAD_COLOR) | cv::IMREAD_ANYDEPTH);
   } catch (const cv::Exception& error) {
     fail(path, "cannot be decoded (" + error.err + ")");
   }

@@ -53,10 +53,13 @@ std::string printable(const std::string& text, Escapes escapes) {
     char32_t letter = 0;
     char32_t* written = nullptr;
     decoder.in(state, first, end, next, &letter, &letter + 1, written);
-    const auto within = [&](char32_t low, char32_t high) { return letter >= low && letter <= high; };
+    const auto within = [&](char32_t low, char32_t high) {
+      return letter >= low && letter <= high;
+    };
     const bool valid = next > first && !within(0xd800, 0xdfff);
     // The last two ranges break lines and reverse the direction of writing.
-    const bool steers = letter < 0x20 || within(0x7f, 0x9f) || within(0x2028, 0x202e) || within(0x2066, 0x2069);
+    const bool steers =
+        letter < 0x20 || within(0x7f, 0x9f) || within(0x2028, 0x202e) || within(0x2066, 0x2069);
     if (valid && !steers) {
       safe.append(json && (letter == '"' || letter == '\\') ? "\\" : "").append(first, next);
     } else if (valid && json) {

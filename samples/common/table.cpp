@@ -160,7 +160,9 @@ void readTable(const Path& path, size_t maxBytes, const Fields& required,
       record = text.data();
       fields = takeRecord(text, header->separator, true);
       // Files that were joined repeat their header.
-      if (fields.empty() || std::equal(fields.begin(), fields.end(), names.begin(), names.end(), isNamed)) continue;
+      if (fields.empty() ||
+          std::equal(fields.begin(), fields.end(), names.begin(), names.end(), isNamed))
+        continue;
       if (fields.size() > names.size())
         throw std::runtime_error("there are more fields than in the header");
       fields.resize(names.size());

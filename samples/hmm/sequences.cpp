@@ -29,8 +29,8 @@ std::vector<size_t> chooseColumns(const Fields& header, Fields& features) {
   std::transform(header.begin(), header.end(), std::back_inserter(names), storedName);
   // pandas and R write their row numbers first, without a name; pandas reads that back with one.
   if (features.empty())
-    std::remove_copy(names.begin() + (names[0].empty() || header[0] == "unnamed: 0" ? 1 : 0), names.end(),
-                     std::back_inserter(features), "sequence");
+    std::remove_copy(names.begin() + (names[0].empty() || header[0] == "unnamed: 0" ? 1 : 0),
+                     names.end(), std::back_inserter(features), "sequence");
   if (features.empty()) throw std::runtime_error("there is no column beside sequence");
   std::unordered_multimap<std::string, size_t> places;
   for (size_t column = 0; column < names.size(); ++column) places.emplace(names[column], column);
@@ -51,7 +51,8 @@ std::string shownName(const std::string& stored) {
   std::string name;
   for (size_t i = 0; i < stored.size(); ++i) {
     const bool coded = stored[i] == '%' && i + 2 < stored.size();
-    name += coded ? static_cast<char>(std::strtol(stored.substr(i + 1, 2).c_str(), nullptr, 16)) : stored[i];
+    name += coded ? static_cast<char>(std::strtol(stored.substr(i + 1, 2).c_str(), nullptr, 16))
+                  : stored[i];
     i += coded ? 2 : 0;
   }
   return printable(name);
@@ -81,7 +82,8 @@ Sequences readSequences(const Path& path, HMM::Emission emission, const Fields& 
       if (std::abs(value) > FLT_MAX)
         throw std::runtime_error(row.fields[column] + " is too large for a float");
       if (areSymbols && (value < 0 || value >= 1 << 20 || value != std::floor(value)))
-        throw std::runtime_error(row.fields[column] + " is not a symbol: 0, 1, 2 and so on below 2^20");
+        throw std::runtime_error(row.fields[column] +
+                                 " is not a symbol: 0, 1, 2 and so on below 2^20");
       values[place->second].push_back(value);
     }
   });

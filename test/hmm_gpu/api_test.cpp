@@ -161,7 +161,7 @@ TEST_P(HmmApi, SavesAndLoadsBitForBit) {
 }
 
 TEST_P(HmmApi, OpensFormatVersion1) {
-  const cv::Ptr<HMM> model = HMM::load(projectFolder() / "test/hmm_gpu/model-v1.yml");
+  const cv::Ptr<HMM> model = HMM::load(projectFolder() / "test/readers/files/model.yml");
   EXPECT_EQ(model->getMixtures(), 2);
   EXPECT_EQ(model->getInitialization(), HMM::Initialization::Segments);
   EXPECT_EQ(model->getPriors().variance.at<double>(0), 4);
@@ -171,7 +171,7 @@ TEST_P(HmmApi, OpensFormatVersion1) {
 TEST_P(HmmApi, DamagedFilesAreNamed) {
   const TemporaryFolder folder;
   const std::string file = folder / "model.yml";
-  const std::string whole = contentOf(projectFolder() / "test/hmm_gpu/model-v1.yml");
+  const std::string whole = contentOf(projectFolder() / "test/readers/files/model.yml");
   const auto loading = [&](const std::string& content) {
     putContent(file, content);
     return [&] { HMM::load(file); };

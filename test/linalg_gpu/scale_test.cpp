@@ -46,20 +46,20 @@ TEST_P(CholeskyAtScale, HugeBatchesOfTinyMatrices) {
 }
 
 TEST_P(CholeskyOnGpuAtScale, BlockedOrders) {
-  expectFactoring(randomSpd(3001, CV_32F, 2));
-  expectFactoring(randomSpd(3001, CV_64F, 2));
-  expectFactoring(randomSpd(2900, CV_32F), {Method::Own, 7, 96, 96});
+  expectFactoring(randomSpd(6701, CV_32F, 2));
+  expectFactoring(randomSpd(4701, CV_64F, 2));
+  expectFactoring(randomSpd(4900, CV_32F), {Method::Own, 7, 96, 96});
   expectFactoring(randomSpd(1000, CV_32F, 5));
 }
 
 TEST_P(CholeskyOnGpuAtScale, TensorCoresKeepSinglePrecision) {
-  expectFactoring(kernelSpd(3500, CV_32F, 300));
-  expectFactoring(kernelSpd(3500, CV_32F, 300, 30));
+  expectFactoring(kernelSpd(4700, CV_32F, 300));
+  expectFactoring(kernelSpd(4700, CV_32F, 300, 30));
 }
 
 TEST_P(CholeskyOnGpuAtScale, ABadPivotFarDown) {
   for (const int type : kTypes) {
-    cv::Mat matrices = randomSpd(3100, type, 2);
+    cv::Mat matrices = randomSpd(4700, type, 2);
     matrices.row(2777).col(5) = NAN;
     GpuMat factors;
     std::vector<int> status;

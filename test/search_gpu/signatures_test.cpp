@@ -17,7 +17,8 @@ List listOf(const std::vector<Signature>& signatures) {
 TEST(Signatures, AListReadsAlikeHoweverItWasSaved) {
   const List expected{{"#!/bin", 2}, {"FF d8?1 # JPEG", 1}, {"# two ", 2}};
   for (const char* list :
-       {"#!/bin \t\r  hex:FF d8?1 # JPEG \n\xef\xbb\xbf text:# two ", "#!/bin\nhex:FF d8?1 # JPEG\ntext:# two ", "#!/bin\rhex: FF d8?1 # JPEG\rtext:# two \r",
+       {"#!/bin \t\r  hex:FF d8?1 # JPEG \n\xef\xbb\xbf text:# two ",
+        "#!/bin\nhex:FF d8?1 # JPEG\ntext:# two ", "#!/bin\rhex: FF d8?1 # JPEG\rtext:# two \r",
         "\xef\xbb\xbf# A title\r\n#\r\n#!/bin\r\n \r\nHEX:\tFF d8?1 # JPEG\r\nText:# two \r\n\r\n"})
     EXPECT_EQ(listOf(SignatureSearcher::parse(list, Signature::IgnoreCase)), expected);
 }

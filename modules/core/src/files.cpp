@@ -98,11 +98,21 @@ void writeStorage(const fs::path& path, const std::function<void(cv::FileStorage
 }
 
 void saveAlgorithm(const cv::Algorithm& algorithm, const fs::path& path) {
-  writeStorage(path, [&](cv::FileStorage& storage) {
-    storage << algorithm.getDefaultName() << "{";
+  requireStorageName(path);
+  saveUnderAnyName(algorithm, algorithm.getDefaultName(), path);
+}
+
+void saveUnderAnyName(const cv::Algorithm& algorithm, const std::string& key,
+                      const std::string& path) {
+  const auto fill = [&](cv::FileStorage& storage) {
+    storage << key << "{";
     algorithm.write(storage);
     storage << "}";
-  });
+  };
+  if (hasStorageName(path)) return writeStorage(path, fill);
+  cv::FileStorage storage(path, cv::FileStorage::WRITE);
+  require(storage.isOpened(), path, ": cannot be written");
+  fill(storage);
 }
 
 void loadAlgorithm(cv::Algorithm& algorithm, const fs::path& path) {

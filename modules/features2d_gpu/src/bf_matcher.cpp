@@ -4,6 +4,7 @@
 
 #include <annex/detail/arrays.hpp>
 #include <annex/detail/error.hpp>
+#include <annex/detail/files.hpp>
 #include <annex/detail/storage.hpp>
 #include <annex/features2d_gpu.hpp>
 
@@ -74,6 +75,10 @@ class MatcherImpl final : public BFMatcher {
     if (!emptyTrainData) copy->train_ = train_.deepCopy();
     for (size_t i = 0; i < copy->train_.images(); ++i) copy->showToBase(i);
     return copy;
+  }
+
+  void save(const cv::String& filename) const override {
+    detail::saveUnderAnyName(*this, getDefaultName(), filename);
   }
 
   void write(cv::FileStorage& storage) const override {

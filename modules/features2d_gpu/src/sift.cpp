@@ -3,6 +3,7 @@
 
 #include <annex/detail/arrays.hpp>
 #include <annex/detail/error.hpp>
+#include <annex/detail/files.hpp>
 #include <annex/detail/storage.hpp>
 #include <annex/features2d_gpu.hpp>
 
@@ -92,11 +93,7 @@ class SiftImpl final : public SIFT {
 
   // The inherited one fails, because OpenCV's name for SIFT is not a valid key.
   void save(const cv::String& filename) const override {
-    cv::FileStorage storage(filename, cv::FileStorage::WRITE);
-    detail::require(storage.isOpened(), "SIFT: cannot write ", filename);
-    storage << "annex_SIFT" << "{";
-    write(storage);
-    storage << "}";
+    detail::saveUnderAnyName(*this, "annex_SIFT", filename);
   }
 
   int descriptorSize() const override { return sift::kDescriptorSize; }

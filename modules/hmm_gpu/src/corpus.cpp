@@ -132,7 +132,8 @@ void Corpus::requireResolved(double leastDeviation) const {
   std::vector<double> rounding(given_.cols);
   for (int y = 0; y < given_.rows; ++y) {
     for (int x = 0; x < given_.cols; ++x) {
-      const double value = given_.depth() == CV_64F ? given_.at<double>(y, x) : given_.at<int>(y, x);
+      const double value =
+          given_.depth() == CV_64F ? given_.at<double>(y, x) : given_.at<int>(y, x);
       low[x] = std::min(low[x], value);
       high[x] = std::max(high[x], value);
       rounding[x] = std::max(rounding[x], std::abs(value - host_.at<float>(y, x)));

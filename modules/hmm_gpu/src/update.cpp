@@ -40,7 +40,8 @@ void requireShape(const cv::Mat& mat, const cv::Mat& like, const char* name) {
 }
 
 void requireSameOrigins(const cv::Mat& a, const cv::Mat& b) {
-  require(a.empty() || b.empty() || (a.size() == b.size() && a.type() == b.type() && cv::norm(a, b, cv::NORM_INF) == 0),
+  require(a.empty() || b.empty() ||
+              (a.size() == b.size() && a.type() == b.type() && cv::norm(a, b, cv::NORM_INF) == 0),
           "HMM: the statistics were counted under other means; call expect again");
 }
 

@@ -1,4 +1,5 @@
 // annex::TensorMatcher as OpenCV sees it: creation, settings and storage.
+#include <annex/detail/files.hpp>
 #include <annex/detail/storage.hpp>
 
 #include "matching.hpp"
@@ -87,6 +88,10 @@ class TensorMatcherImpl final : public TensorMatcher {
   int getSeed() const override { return settings_.seed; }
 
   cv::String getDefaultName() const override { return "annex_TensorMatcher"; }
+
+  void save(const cv::String& filename) const override {
+    detail::saveUnderAnyName(*this, getDefaultName(), filename);
+  }
 
   void write(cv::FileStorage& storage) const override {
     detail::writeSetting(storage, "formatVersion", kFormatVersion);

@@ -20,6 +20,7 @@ class Delivery {
   void collect(Scanner& scanner, const Span& span, uint64_t base);
 
   bool ended() const { return ended_; }
+  uint64_t total() const { return total_; }
   uint64_t count() const { return count_; }
 
  private:

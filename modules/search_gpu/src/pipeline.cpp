@@ -1,35 +1,6 @@
 #include "pipeline.hpp"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 namespace annex::search {
-namespace {
-
-// Only the bus reads the copy, so its lines need not be fetched first or kept.
-void copyPastCache(uint8_t* to, const uint8_t* from, size_t size) {
-  static const int mode = getenv("K_NT") ? atoi(getenv("K_NT")) : 1; //TMP
-  if (mode == 2) return; //TMP
-  size_t done = 0;
-#ifdef __SSE2__
-  constexpr size_t kLine = 64;
-  if (mode == 1) //TMP
-  if (size >= 4096) {
-    done = -reinterpret_cast<uintptr_t>(to) % kLine;
-    std::memcpy(to, from, done);
-    for (; done + kLine <= size; done += kLine) {
-      const auto* source = reinterpret_cast<const __m128i*>(from + done);
-      auto* target = reinterpret_cast<__m128i*>(to + done);
-      for (int i = 0; i < 4; ++i) _mm_stream_si128(target + i, _mm_loadu_si128(source + i));
-    }
-    _mm_sfence();
-  }
-#endif
-  std::memcpy(to + done, from + done, size - done);
-}
-
-}  // namespace
 
 void forByteParts(size_t total, const std::function<void(size_t, size_t)>& body) {
   // Less does not repay waking a thread.
@@ -75,7 +46,7 @@ void Pipeline::write(const void* data, size_t size) {
     const Room free = room();
     const size_t taken = std::min(size, free.size);
     forByteParts(taken, [&](size_t first, size_t count) {
-      copyPastCache(free.data + first, bytes + first, count);
+      std::memcpy(free.data + first, bytes + first, count);
     });
     commit(taken);
     bytes += taken;

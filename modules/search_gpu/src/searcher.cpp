@@ -150,7 +150,12 @@ class Searcher final : public SignatureSearcher {
     return {compiled_->tables, sink, progress_, total};
   }
   Pipeline pipelineTo(Delivery& delivery, Stream& stream) const {
-    return {compiled_->tables, compiled_->engineFor(stream), delivery, chunkSize_, stream};
+    // Pinning a buffer takes longer than searching it, so small data gets a small one.
+    const size_t enough = delivery.total() > 0
+                              ? size_t{1} << std::max(20, bitsFor(delivery.total() + 1))
+                              : chunkSize_;
+    return {compiled_->tables, compiled_->engineFor(stream), delivery, std::min(chunkSize_, enough),
+            stream};
   }
 
   // Data that the back end can read where it is.
@@ -213,7 +218,7 @@ class Searcher final : public SignatureSearcher {
   }
 
   std::shared_ptr<Compiled> compiled_;
-  size_t chunkSize_ = size_t{16} << 20;
+  size_t chunkSize_ = size_t{32} << 20;
   ProgressCallback progress_;
 };
 

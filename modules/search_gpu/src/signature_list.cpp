@@ -76,8 +76,9 @@ std::vector<Signature> SignatureSearcher::parse(std::string_view list, int textF
   std::vector<Signature> signatures;
   for (size_t number = 1; !list.empty(); ++number) {
     std::string_view line = search::takeLine(list);
-    detail::require(line.find('\0') == std::string_view::npos, "line ", number,
-                    ": there is a zero byte; save the list as UTF-8, and write such bytes with hex:");
+    detail::require(
+        line.find('\0') == std::string_view::npos, "line ", number,
+        ": there is a zero byte; save the list as UTF-8, and write such bytes with hex:");
     // Lists that were joined have a byte order mark each.
     takePrefix(line, "\xef\xbb\xbf");
     line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));

@@ -22,7 +22,8 @@ int anchorStep(const Form& form) { return std::clamp((form.size() - 1) / 8 - 2, 
 template <typename Visit>
 void forAnchors(const Form& form, int width, int step, Visit visit) {
   const int last = form.size() - width;
-  for (int anchor = 0; last >= 0 && anchor < last + step; anchor += step) visit(std::min(anchor, last));
+  for (int anchor = 0; last >= 0 && anchor < last + step; anchor += step)
+    visit(std::min(anchor, last));
 }
 
 // About the logarithm of how often a disk or a text has this byte after those before it.
@@ -145,8 +146,11 @@ WindowBits::WindowBits(const Form& form, int anchor, int width, uint32_t fold) {
 
 std::vector<WindowGroup> chooseWindows(const std::vector<Form>& forms) {
   constexpr size_t kFewForms = 10000;
-  const auto ignoresCase = [](const Form& form) { return form.masks.find('\xdf') != std::string::npos; };
-  const uint32_t fold = std::any_of(forms.begin(), forms.end(), ignoresCase) ? kFoldCase : kKeepCase;
+  const auto ignoresCase = [](const Form& form) {
+    return form.masks.find('\xdf') != std::string::npos;
+  };
+  const uint32_t fold =
+      std::any_of(forms.begin(), forms.end(), ignoresCase) ? kFoldCase : kKeepCase;
   const Census census(forms, fold);
   std::vector<WindowGroup> groups;
   for (const int width : kWidths) {

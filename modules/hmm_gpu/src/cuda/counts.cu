@@ -30,8 +30,9 @@ __global__ void piecesKernel(int pieces, int items, int slabs, Term term, double
 template <typename Term>
 void sumOverPieces(int pieces, int items, Term term, Scratch scratch, double* totals,
                    cudaStream_t stream) {
-  const auto slabs = static_cast<int>(
-      lesser<size_t>(lesser(lesser(pieces, kMostPieceSlabs), slabsFor(items)), scratch.bytes / (items * sizeof(double))));
+  const auto slabs =
+      static_cast<int>(lesser<size_t>(lesser(lesser(pieces, kMostPieceSlabs), slabsFor(items)),
+                                      scratch.bytes / (items * sizeof(double))));
   auto* partials = static_cast<double*>(scratch.data);
   launch(piecesKernel<Term>, threadsFor(offsetOf(slabs, items)), stream, pieces, items, slabs, term,
          partials);
@@ -72,14 +73,16 @@ struct PairTerm {
 };
 
 // A thread per edge.
-__global__ void gatherKernel(Chain chain, const double* scaled, const double* exact, double* counts) {
+__global__ void gatherKernel(Chain chain, const double* scaled, const double* exact,
+                             double* counts) {
   awaitPreviousKernel();
   const auto from = static_cast<int>(globalIndex() % chain.states);
   if (globalIndex() / chain.states >= static_cast<size_t>(chain.outOf.degree[from])) return;
   const int to = chain.outOf.other[globalIndex()];
   const int place = from * chain.states + to;
-  counts[place] = exact[globalIndex()] +
-                  (scaled != nullptr ? scaled[from * chain.pitch + to] * chain.transitions[place] : 0);
+  counts[place] =
+      exact[globalIndex()] +
+      (scaled != nullptr ? scaled[from * chain.pitch + to] * chain.transitions[place] : 0);
 }
 
 struct SymbolsJob {

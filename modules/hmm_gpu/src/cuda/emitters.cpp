@@ -17,7 +17,9 @@ constexpr double kLog2E = 1.44269504088896340736;
 
 float narrow(double value) { return static_cast<float>(value); }
 
-float log2Of(double value) { return value > 1e-30 ? std::log2(narrow(value)) : narrow(std::log2(value)); }
+float log2Of(double value) {
+  return value > 1e-30 ? std::log2(narrow(value)) : narrow(std::log2(value));
+}
 
 class BasicEmitter : public Emitter {
  protected:

@@ -103,9 +103,11 @@ class CudaEngine final : public Engine {
         const size_t length = corpus_.lengthOf(sequence);
         if (length <= static_cast<size_t>(fitting)) continue;
         const bool capped = budget_ == context_.attached<DeviceMemory>().bytes / 2;
-        detail::reject("HMM: sequence ", sequence, " has ", length, " frames and needs ",
-                       length * bytesPerFrame, " bytes, but the memory budget of ", budget_,
-                       " leaves ", room, "; cut the sequence", capped ? ", as that is half of the GPU" : ", or raise it with setMemoryBudget");
+        detail::reject(
+            "HMM: sequence ", sequence, " has ", length, " frames and needs ",
+            length * bytesPerFrame, " bytes, but the memory budget of ", budget_, " leaves ", room,
+            "; cut the sequence",
+            capped ? ", as that is half of the GPU" : ", or raise it with setMemoryBudget");
       }
       chunks_ = planChunks(corpus_.offsets(), fitting, states);
       plannedFor_ = fitting;

@@ -79,8 +79,8 @@ struct Lattice {
 
 // Floats laid out like chain.outOf, for a piece that has any transition.
 ANNEX_HD float* countsOf(const Piece& piece, const Chain& chain, const Lattice& lattice) {
-  return reinterpret_cast<float*>(lattice.backward +
-                                  detail::offsetOf(piece.first, chain.pitch) * chain.backwardDoubles());
+  return reinterpret_cast<float*>(lattice.backward + detail::offsetOf(piece.first, chain.pitch) *
+                                                         chain.backwardDoubles());
 }
 
 // What the kernels found in the observations. Both start as all ones.

@@ -19,8 +19,13 @@ Pass::Pass(const Model& model, Task task, int sequences, bool mayUsePolynomials,
   const auto add = [&](size_t count) { return std::exchange(end, end + count); };
   const size_t states = counts ? model.states : 0;
   const size_t pitch = counts && scaled_ ? chain_.pitch : 0;
-  at_ = {add(sequences), add(states), add(counts ? emitter_->totalCount() : 0), add(states * states),
-         add(pitch * pitch), add(states * chain_.outOf.width), add(0)};
+  at_ = {add(sequences),
+         add(states),
+         add(counts ? emitter_->totalCount() : 0),
+         add(states * states),
+         add(pitch * pitch),
+         add(states * chain_.outOf.width),
+         add(0)};
   totals_ = {context, end};
   fillBytes(totals_.data(), 0xff, sizeof(Findings), stream_);
   if (counts) fillBytes(totalsAt(at_.starts), 0, sizeof(double) * (end - at_.starts), stream_);
@@ -80,13 +85,16 @@ void Pass::uploadChain() {
 
 size_t Pass::bytesPerFrame() const {
   const size_t pitch = chain_.pitch;
-  const size_t lattice = needsLattice() ? pitch * ((1 + chain_.backwardDoubles()) * sizeof(double) + sizeof(float)) : 0;
+  const size_t lattice =
+      needsLattice() ? pitch * ((1 + chain_.backwardDoubles()) * sizeof(double) + sizeof(float))
+                     : 0;
   const size_t path = task_ == Task::Decode ? pitch * sizeof(uint16_t) + sizeof(int) : 0;
   return emitter_->bytesPerFrame() + planBytesPerFrame(chain_.states) + lattice + path;
 }
 
 size_t Pass::leastScratch() const {
-  return sizeof(double) * std::max({at_.pairs - at_.starts, at_.exactPairs - at_.scaledPairs, at_.end - at_.exactPairs});
+  return sizeof(double) * std::max({at_.pairs - at_.starts, at_.exactPairs - at_.scaledPairs,
+                                    at_.end - at_.exactPairs});
 }
 
 detail::Block Pass::enqueue(const Chunk& chunk, View<const float> frames,
@@ -118,7 +126,8 @@ detail::Block Pass::enqueue(const Chunk& chunk, View<const float> frames,
 
   if (needsLattice()) {
     lattice.forward = arena.take<double>(frames.rows, chain_.pitch);
-    lattice.backward = arena.take<double>(frames.rows, detail::offsetOf(chain_.pitch, chain_.backwardDoubles()));
+    lattice.backward =
+        arena.take<double>(frames.rows, detail::offsetOf(chain_.pitch, chain_.backwardDoubles()));
     lattice.posteriors = arena.take<float>(frames.rows, chain_.pitch);
   }
   const bool counts = task_ == Task::Count;

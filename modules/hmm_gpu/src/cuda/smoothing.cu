@@ -24,8 +24,10 @@ __device__ T ofTeam(T value, int teamSize, Combine combine) {
 
 // The logarithm of the team's sum; +inf for an impossible sequence, which then counts nothing.
 __device__ double logTotal(double joint, int teamSize) {
-  const double peak = ofTeam(greater(joint, -DBL_MAX), teamSize, [](double a, double b) { return greater(a, b); });
-  const float sum = ofTeam(fastExp2(static_cast<float>(joint - peak)), teamSize, [](float a, float b) { return a + b; });
+  const double peak =
+      ofTeam(greater(joint, -DBL_MAX), teamSize, [](double a, double b) { return greater(a, b); });
+  const float sum = ofTeam(fastExp2(static_cast<float>(joint - peak)), teamSize,
+                           [](float a, float b) { return a + b; });
   return sum > 0 ? peak + fastLog2(sum) : HUGE_VAL;
 }
 
@@ -67,7 +69,8 @@ __global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob job)
       }
       double peak = -DBL_MAX;
       for (int k = 0; k < Width; ++k) peak = greater(peak, edges.term(later, k));
-      for (int k = 0; k < Width; ++k) sum += powers[k] = fastExp2(static_cast<float>(edges.term(later, k) - peak));
+      for (int k = 0; k < Width; ++k)
+        sum += powers[k] = fastExp2(static_cast<float>(edges.term(later, k) - peak));
       const double backward = peak + fastLog2(sum);
       current[state] = backward + density;
       joint = forward + backward;
@@ -91,7 +94,8 @@ __global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob job)
 #pragma unroll
   for (int k = 0; k < Width; ++k) {
     if (length > 1 && k < job.chain.outOf.width)
-      countsOf(run.piece, job.chain, job.lattice)[k * states + state] = static_cast<float>(totals[k] + counts[k]);
+      countsOf(run.piece, job.chain, job.lattice)[k * states + state] =
+          static_cast<float>(totals[k] + counts[k]);
   }
 }
 
@@ -99,7 +103,9 @@ __global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob job)
 
 void smooth(const SweepJob& job, cudaStream_t stream) {
   const int width = job.chain.outOf.width;
-  launch(width > 4 ? smoothKernel<8> : width > 2 ? smoothKernel<4> : smoothKernel<2>,
+  launch(width > 4   ? smoothKernel<8>
+         : width > 2 ? smoothKernel<4>
+                     : smoothKernel<2>,
          sweepShape(job, job.pieces.count), stream, job);
 }
 

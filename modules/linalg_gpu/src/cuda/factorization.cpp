@@ -32,21 +32,26 @@ void factorWithCuSolver(Context& context, const Batch<T>& batch) {
   settleStatus(batch.dst, info.data(), batch.status, stream);
 }
 
-// Above this order, the large products go to tensor cores.
+// Up to this order one launch does it all; above it, the large products go to tensor cores.
 template <typename T>
 int largestUnblocked() {
-  return knob("K_DIRECT", std::is_same_v<T, float> ? 2560 : 1536);
+  return knob("K_DIRECT", std::is_same_v<T, float> ? 4608 : 2560);
 }
 
 template <typename T>
 TiledShape shapeFor(const Batch<T>& batch, const CholeskyOptions& options) {
   const auto either = [](int chosen, int usual) { return chosen > 0 ? chosen : usual; };
+  const double side = std::sqrt(batch.count()) * batch.order();
+  const bool many = batch.count() >= 8;
   // Small tiles start sooner, and large ones load less.
-  const double elements = 1.0 * batch.count() * batch.order() * batch.order();
-  const bool large = elements > 1500 * 1500 && fitsShared(tiledSharedBytes<T>(64));
-  const TiledShape shape{either(options.blocks, knob("K_BLOCKS", 4) * detail::multiprocessors()),
-                         either(options.threads, knob("K_THREADS", 128)),
-                         either(options.tile, knob("K_TILE", large ? 64 : 32))};
+  const bool large =
+      side > 2560 && (many || std::is_same_v<T, float>) && fitsShared(tiledSharedBytes<T>(64));
+  // Blocks that only wait slow down the one that they wait for.
+  const int perMultiprocessor = many ? 4 : side > 1400 ? 2 : 1;
+  const TiledShape shape{
+      either(options.blocks, knob("K_BLOCKS", perMultiprocessor) * detail::multiprocessors()),
+      either(options.threads, knob("K_THREADS", 128)),
+      either(options.tile, knob("K_TILE", large ? 64 : 32))};
   detail::require(fitsShared(tiledSharedBytes<T>(shape.tile)), "cholesky: options.tile is ",
                   shape.tile, ", which needs ", tiledSharedBytes<T>(shape.tile),
                   " bytes of shared memory; this GPU has less");
@@ -61,8 +66,8 @@ struct UrgentQueue {
   Stream stream = Stream::wrap(handle.get());
 };
 
-// Panels are factored by the tiled kernel, and form bands. A panel is bound by latency, so each band
-// is factored on an urgent queue while the one before it is taken off the rest of the matrix.
+// Panels are factored by the tiled kernel, and form bands. A panel is bound by latency, so each
+// band is factored on an urgent queue while the one before it is taken off the rest of the matrix.
 template <typename T>
 class Blocked {
  public:
@@ -72,7 +77,8 @@ class Blocked {
         shape_(shape),
         width_(batch.order() <= largestUnblocked<T>()
                    ? batch.order()
-                   : detail::roundUp(knob("K_PANEL", 256), shape.tile)),
+                   : detail::roundUp(knob("K_PANEL", std::is_same_v<T, float> ? 512 : 256),
+                                     shape.tile)),
         panels_(detail::divUp(batch.order(), width_)),
         countersPerPanel_(tiledCounters(batch.order(), batch.count(), shape.tile)),
         counters_(context, countersPerPanel_ * panels_) {}
@@ -81,7 +87,7 @@ class Blocked {
     Context& context = main_.context;
     detail::fillBytes(counters_.data(), 0, counters_.bytes(), main_.stream());
     if (panels_ == 1) return factor(main_, 0, 1);
-    const int band = std::min(panels_, std::max(1, knob("K_BAND", 1024) / width_));
+    const int band = std::min(panels_, std::max(1, knob("K_BAND", 2048) / width_));
     Queue urgent{detail::contextOf(context.attached<UrgentQueue>().stream), {}};
     if (std::is_same_v<T, float> && hasSplitUpdate()) {
       for (Queue* queue : {&main_, &urgent})
@@ -93,13 +99,15 @@ class Blocked {
     }
     try {
       urgent.context.waitFor(context);
-      for (int first = 0; first < panels_; first += band) {
-        const int end = std::min(first + band, panels_);
+      for (int first = 0; first < panels_;) {
+        const int end = endOfBand(first, band);
         factor(urgent, first, end);
         context.waitFor(urgent.context);
         urgent.context.waitFor(context);
-        update(urgent, {first, end}, {end, end + band});
-        update(main_, {first, end}, {end + band, panels_});
+        const int next = endOfBand(end, band);
+        update(urgent, {first, end}, {end, next});
+        update(main_, {first, end}, {next, panels_});
+        first = end;
       }
     } catch (...) {
       urgent.context.synchronize();
@@ -117,9 +125,16 @@ class Blocked {
 
   int columnOf(int panel) const { return std::min(panel * width_, batch_.order()); }
 
+  bool isTail(int panel) const {
+    return batch_.order() - columnOf(panel) <= knob("K_TAIL", largestUnblocked<T>());
+  }
+  int endOfBand(int first, int band) const {
+    return isTail(first) ? panels_ : std::min(first + band, panels_);
+  }
+
   // Halves the panels again and again, so that the products are as deep as they can be.
   void factor(const Queue& queue, int first, int end) {
-    if (end - first == 1) {
+    if (end - first == 1 || (end == panels_ && isTail(first))) {
       return factorTiled(batch_, columnOf(first), columnOf(end), shape_,
                          counters_.data() + countersPerPanel_ * first, queue.stream());
     }

@@ -78,8 +78,9 @@ class ANNEX_API GlobalOptimizer : public cv::MinProblemSolver {
   /// One for each run of the last minimize().
   virtual const std::vector<Result>& getResults() const = 0;
 
-  /// D finite values each, or one `double` for all dimensions; a cv::Scalar is four values. Equal bounds fix a variable. In float they
-  /// are rounded inward or, where no float lies between them, to the nearest.
+  /// D finite values each, or one `double` for all dimensions; a cv::Scalar is four values. Equal
+  /// bounds fix a variable. In float they are rounded inward or, where no float lies between them,
+  /// to the nearest.
   virtual void setBounds(cv::InputArray lower, cv::InputArray upper) = 0;
   virtual void getBounds(cv::OutputArray lower, cv::OutputArray upper) const = 0;
 

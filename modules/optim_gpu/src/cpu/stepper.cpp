@@ -88,7 +88,8 @@ class CpuStepper final : public Stepper<T> {
         algorithm.propose(team, item);
         const T* x = algorithm.candidate(item);
         if (job.mode == Mode::Fused) return settle(algorithm, team, item, fused_->evaluate(x));
-        algorithm.copyDensely(team, x, job.batch + detail::offsetOf(firstRow + item, job.settings.dims));
+        algorithm.copyDensely(team, x,
+                              job.batch + detail::offsetOf(firstRow + item, job.settings.dims));
         return 0;
       });
       if (job.mode != Mode::Propose) finishStep(algorithm, crew, best);

@@ -37,7 +37,7 @@ struct Signature {
 struct SignatureMatch {
   uint64_t offset = 0;  ///< of the first byte
   int signature = 0;    ///< its place in the list
-  int reserved = 0;  ///< not to be relied on
+  int reserved = 0;     ///< not to be relied on
 };
 
 /// A compiled set of signatures.
@@ -92,7 +92,7 @@ class ANNEX_API SignatureSearcher : public cv::Algorithm {
 
   virtual const std::vector<Signature>& getSignatures() const = 0;
 
-  /// The bytes of host data that are scanned at a time: from 1 to 2^28; 16 MiB by default. Two such
+  /// The bytes of host data that are scanned at a time: from 1 to 2^28; 32 MiB by default. Two such
   /// buffers are in use. It is not saved.
   virtual void setChunkSize(size_t bytes) = 0;
   virtual size_t getChunkSize() const = 0;

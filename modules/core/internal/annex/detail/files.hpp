@@ -32,4 +32,8 @@ ANNEX_API void saveAlgorithm(const cv::Algorithm& algorithm, const std::filesyst
 // Reads what that saved.
 ANNEX_API void loadAlgorithm(cv::Algorithm& algorithm, const std::filesystem::path& path);
 
+// For the classes that stand in for OpenCV's: any other name is left to cv::FileStorage.
+ANNEX_API void saveUnderAnyName(const cv::Algorithm& algorithm, const std::string& key,
+                                const std::string& path);
+
 }  // namespace annex::detail

@@ -145,7 +145,9 @@ class GpuCrew {
         put(beacons[block_], value);
         beacons[block_].epoch = epoch;
       }
-      asm volatile("red.release.gpu.global.add.u32 [%0], %1;" ::"l"(arrivals), "r"(publishes ? kPublished + 1 : 1) : "memory");
+      asm volatile("red.release.gpu.global.add.u32 [%0], %1;" ::"l"(arrivals),
+                   "r"(publishes ? kPublished + 1 : 1)
+                   : "memory");
     }
     __syncwarp();
     unsigned seen = 0;

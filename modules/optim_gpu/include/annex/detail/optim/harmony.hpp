@@ -28,7 +28,8 @@ class Harmony : public Population<T> {
   ANNEX_HD T* candidate(int item) const { return this->row(rowOfItem(item)); }
 
   ANNEX_HD T reach() const {
-    return expf(kFirstBandwidth + (kLastBandwidth - kFirstBandwidth) * static_cast<float>(this->elapsed()));
+    return expf(kFirstBandwidth +
+                (kLastBandwidth - kFirstBandwidth) * static_cast<float>(this->elapsed()));
   }
 
   ANNEX_HD void propose(Team team, int item) const {

@@ -39,16 +39,20 @@ __device__ __forceinline__ Pick evaluate(const Job<T>& job, const Algorithm& alg
                                          GpuCrew& crew, const Functor& functor) {
   if constexpr (std::is_same_v<Functor, Batched>) {
     const T* costs = job.batchCosts + job.batchRows[algorithm.run];
-    return crew.pick(algorithm.state.count, [&](Team team, int item) {
-      return settle(algorithm, team, item, costs[item]);
-    }, algorithm.state.best);
+    return crew.pick(
+        algorithm.state.count,
+        [&](Team team, int item) { return settle(algorithm, team, item, costs[item]); },
+        algorithm.state.best);
   } else if constexpr (ByTeams) {
-    return crew.pick(algorithm.state.count, [&](Team team, int item) {
-      const T* x = algorithm.candidate(item);
-      algorithm.propose(team, item);
-      team.sync();
-      return settle<T>(algorithm, team, item, functor(x, job.settings.dims, team));
-    }, algorithm.state.best);
+    return crew.pick(
+        algorithm.state.count,
+        [&](Team team, int item) {
+          const T* x = algorithm.candidate(item);
+          algorithm.propose(team, item);
+          team.sync();
+          return settle<T>(algorithm, team, item, functor(x, job.settings.dims, team));
+        },
+        algorithm.state.best);
   } else {
     return evaluateByThreads<T>(algorithm, crew, functor);
   }
@@ -73,7 +77,7 @@ __global__ void __launch_bounds__(kBlockThreads, kLeastBlocks<Algorithm>)
       algorithm.propose(Team(), item);
       Team().sync();
       algorithm.copyDensely(Team(), algorithm.candidate(item),
-                     job.batch + offsetOf(job.batchRows[run] + item, job.settings.dims));
+                            job.batch + offsetOf(job.batchRows[run] + item, job.settings.dims));
     }
     return;
   }

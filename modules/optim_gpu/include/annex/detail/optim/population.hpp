@@ -144,7 +144,8 @@ struct Population {
     return state.step == 0 && item == 0 && job.guess != nullptr;
   }
   ANNEX_HD void copy(Team team, const T* from, T* to) const {
-    for (int d = team.rank(); d < settings.pitch(); d += team.size()) to[d] = d < settings.dims ? from[d] : 0;
+    for (int d = team.rank(); d < settings.pitch(); d += team.size())
+      to[d] = d < settings.dims ? from[d] : 0;
   }
   ANNEX_HD void copyDensely(Team team, const T* from, T* to) const {
     forDims(team, [&](int d) { to[d] = from[d]; });

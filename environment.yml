@@ -1,0 +1,22 @@
+# A whole toolchain from conda-forge:
+#   micromamba create -f environment.yml && micromamba activate cvannex
+name: cvannex
+channels:
+  - conda-forge
+dependencies:
+  - cuda-version=13.0
+  - libopencv=4.13
+  - gxx=13
+  - cmake
+  - ninja
+  - pkg-config
+  - cuda-nvcc
+  - cuda-cudart-dev
+  - cuda-cccl
+  - libcublas-dev
+  - libcusolver-dev
+  - libcusparse-dev
+  - eigen
+  - cli11
+  - gtest
+  - benchmark

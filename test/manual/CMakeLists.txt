@@ -1,0 +1,30 @@
+# Compiles the examples of the manual. The blocks of a page become one function, each in the scope
+# of the one before, and surroundings.hpp declares what they take as given.
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/doc/*.md")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+
+add_library(manual_examples OBJECT "${PROJECT_SOURCE_DIR}/samples/outside/match_images.cpp")
+target_include_directories(manual_examples PRIVATE .)
+target_link_libraries(manual_examples PRIVATE annex_all_modules opencv_stitching Eigen3::Eigen)
+
+foreach(page IN LISTS pages)
+  file(READ "${page}" text)
+  set(includes "")
+  set(body "")
+  set(ends "")
+  while(text MATCHES "```cpp\n([^`]*)```(.*)")
+    set(block "${CMAKE_MATCH_1}")
+    set(text "${CMAKE_MATCH_2}")
+    string(REGEX MATCHALL "#include[^\n]*\n" lines "${block}")
+    string(APPEND includes ${lines})
+    string(REGEX REPLACE "#include[^\n]*\n" "" block "${block}")
+    string(APPEND body "{\n${block}")
+    string(APPEND ends "}\n")
+  endwhile()
+  if(body)
+    get_filename_component(name "${page}" NAME_WE)
+    file(CONFIGURE OUTPUT ${name}.cpp @ONLY
+      CONTENT "${includes}#include \"surroundings.hpp\"\n[[maybe_unused]] static void page() ${body}${ends}")
+    target_sources(manual_examples PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp")
+  endif()
+endforeach()

@@ -1,0 +1,48 @@
+// Files that were saved otherwise, cut short or damaged.
+#include <gtest/gtest.h>
+
+#include <opencv2/core.hpp>
+
+#include "readers/readers.hpp"
+#include "support/folders.hpp"
+
+namespace annex::test {
+namespace {
+
+std::string fileFor(std::string_view reader) {
+  return contentOf(projectFolder() / "test/readers/files" / reader);
+}
+
+TEST(Readers, TakeFilesFromWindows) {
+  for (const std::string_view reader : kReaders) {
+    std::string changed = "\xef\xbb\xbf";
+    for (const char letter : fileFor(reader))
+      changed += letter == '\n' ? "\r\n" : std::string(1, letter);
+    EXPECT_TRUE(reads(reader, fileFor(reader))) << reader;
+    EXPECT_TRUE(reads(reader, changed + "\r\n")) << reader;
+  }
+}
+
+TEST(Readers, RefuseSavedObjectsThatAreCutShort) {
+  for (const std::string_view reader : {"model.yml", "tuning.json", "searcher.xml"}) {
+    const std::string whole = fileFor(reader);
+    for (size_t size = 0; size < whole.find_last_of("0123456789"); ++size)
+      ASSERT_FALSE(reads(reader, whole.substr(0, size))) << reader << " cut at " << size;
+  }
+}
+
+TEST(Readers, AnswerAnyDamageWithAResultOrAMessage) {
+  cv::RNG rng(1);
+  for (const std::string_view reader : kReaders) {
+    const std::string whole = fileFor(reader);
+    for (size_t place = 0; place < whole.size(); ++place) {
+      std::string changed = whole;
+      changed[place] = rng(2) == 0 ? whole[rng(whole.size())] : static_cast<char>(rng(256));
+      ASSERT_NO_THROW(reads(reader, whole.substr(0, place))) << reader << " cut at " << place;
+      ASSERT_NO_THROW(reads(reader, changed)) << changed;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace annex::test

@@ -1,0 +1,72 @@
+#include "readers/readers.hpp"
+
+#include <unistd.h>
+
+#include <sys/mman.h>
+
+#include <annex/linalg_gpu.hpp>
+#include <annex/optim_gpu.hpp>
+#include <annex/search_gpu.hpp>
+
+#include "cholesky/matrix_market.hpp"
+#include "common/point_csv.hpp"
+#include "hmm/sequences.hpp"
+
+namespace annex::test {
+namespace {
+
+// Valid until the next call.
+std::string fileWith(std::string_view content) {
+  static const int kFile = memfd_create("input", 0);
+  if (ftruncate(kFile, 0) != 0 || pwrite(kFile, content.data(), content.size(), 0) < 0)
+    std::abort();
+  return "/proc/self/fd/" + std::to_string(kFile);
+}
+
+void useModel(const std::string& path) {
+  const cv::Ptr<HMM> model = HMM::load(path);
+  samples::featuresOfModel(path);
+  cv::Mat frames;
+  model->sample(std::vector{3}, 1, frames);
+  model->maximize(model->expect(frames));
+}
+
+void read(std::string_view reader, std::string_view content) {
+  const std::string path = fileWith(content);
+  if (reader == "points.csv") samples::readPointCsv(path);
+  if (reader == "sequences.csv") samples::readSequences(path, HMM::Emission::Diagonal);
+  if (reader == "matrix.mtx") samples::readSymmetricMatrix(path);
+  if (reader == "patterns.txt") {
+    SignatureSearcher::create(
+        SignatureSearcher::parse(content, Signature::IgnoreCase | Signature::Utf16))
+        ->searchMemory(content.data(), content.size());
+  }
+  if (reader == "model.yml") useModel(path);
+  if (reader == "tuning.json") CholeskyTuner::load(path)->best(1000, CV_32F);
+  if (reader == "searcher.xml")
+    SignatureSearcher::load(path)->searchMemory(content.data(), content.size());
+  if (reader == "optimizer.yml") detail::loadAlgorithm(*HarmonySearch::create(), path);
+}
+
+}  // namespace
+
+bool reads(std::string_view reader, std::string_view content) {
+  try {
+    read(reader, content);
+    return true;
+  } catch (const cv::Exception&) {
+    return false;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+}  // namespace annex::test
+
+// For libFuzzer. ANNEX_READER names the reader.
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  static const char* const kReader = std::getenv("ANNEX_READER");
+  if (kReader == nullptr) std::abort();
+  annex::test::reads(kReader, {reinterpret_cast<const char*>(data), size});
+  return 0;
+}
