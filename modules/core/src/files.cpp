@@ -49,6 +49,13 @@ cv::FileStorage readStorage(const fs::path& path) {
   constexpr size_t kMaxBytes = size_t{4} << 30;
   // From memory, because cv::FileStorage takes what follows a ? in a name as options.
   const std::string content = readFile(path, kMaxBytes);
+  // OpenCV's parser crashes where XML ends inside a tag.
+  const std::string_view text = content.c_str();
+  const std::string_view closing = "</opencv_storage>";
+  require(text.substr(0, 8).find("<?xml") == std::string_view::npos ||
+              (text.rfind(closing) != std::string_view::npos &&
+               text.rfind(closing) + closing.size() > text.find_last_not_of(" \t\r\n")),
+          path.string(), ": is cut short, as it does not end in ", closing);
   try {
     return {content, cv::FileStorage::READ | cv::FileStorage::MEMORY};
   } catch (const cv::Exception& error) {

@@ -2,7 +2,7 @@
 /// Matchers for cv::Stitcher::setFeaturesMatcher(). Link `opencv_stitching` yourself.
 ///
 /// They take the place of the descriptor search in OpenCV's own matcher for that mode, which then
-/// fits and judges the transformation as usual. They run on the default back end.
+/// fits and judges the transformation. They run on the default back end.
 #pragma once
 
 #include <functional>
@@ -24,7 +24,6 @@ class SearchingMatcher final : public cv::detail::FeaturesMatcher {
   explicit SearchingMatcher(PairSearch search) : search_(std::move(search)) {}
 
  private:
-  using cv::detail::FeaturesMatcher::match;
   void match(const StitchingFeatures& first, const StitchingFeatures& second,
              cv::detail::MatchesInfo& info) override {
     info.matches.clear();
@@ -40,6 +39,17 @@ struct FittingMatcher final : Base {
     this->impl_ = cv::makePtr<SearchingMatcher>(search);
     // OpenCV's worker threads would not use the caller's CUDA device.
     this->is_thread_safe_ = false;
+  }
+
+  // OpenCV takes two images for duplicates if nearly all their matches are right, as exact matches
+  // often are. Here they are so only if they also lie on top of each other.
+  void match(const StitchingFeatures& first, const StitchingFeatures& second,
+             cv::detail::MatchesInfo& info) override {
+    constexpr double kHighestConfidence = 3;
+    Base::match(first, second, info);
+    if (info.confidence > 0 || info.num_inliers == 0 || info.H.empty()) return;
+    if (cv::norm(info.H, cv::Mat::eye(3, 3, CV_64F), cv::NORM_INF) > 0.05)
+      info.confidence = kHighestConfidence;
   }
 };
 
