@@ -64,7 +64,7 @@ if(ANNEX_BUILD_linalg_gpu)
 endif()
 
 if(ANNEX_BUILD_search_gpu)
-  annex_add_sample(annex_search SOURCES annex_search.cpp search/report.cpp
+  annex_add_sample(annex_search SOURCES annex_search.cpp search/options.cpp search/report.cpp
     LIBRARIES annex::search_gpu annex_sample_support)
   install(FILES ../data/file-signatures.txt DESTINATION "${CMAKE_INSTALL_DATADIR}/cvannex")
 endif()

@@ -129,7 +129,7 @@ std::string csvOf(const Side& query, const Side& train, const Matches& matches, 
 // The side's image with its keypoints, or a blank one with its points fitted into it.
 Side drawable(Side side) {
   if (!side.image.empty()) return side;
-  const cv::Mat points = cv::Mat(side.points).reshape(1);
+  const cv::Mat points = cv::Mat(side.points).reshape(1, static_cast<int>(side.points.size()));
   cv::Mat_<double> low;
   cv::Mat_<double> high;
   cv::reduce(points, low, 0, cv::REDUCE_MIN);

@@ -9,6 +9,7 @@
 
 #include "common/files.hpp"
 #include "common/program.hpp"
+#include "search/options.hpp"
 #include "search/report.hpp"
 
 namespace annex::samples {
@@ -16,18 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Options {
-  std::vector<std::string> texts;
-  std::vector<std::string> hexes;
-  std::vector<std::string> lists;
-  std::vector<std::string> paths;
-  bool ignoreCase = false;
-  bool utf16 = false;
-  bool count = false;
-  bool json = false;
-};
-
-std::vector<Signature> signaturesOf(const Options& options) {
+std::vector<Signature> signaturesOf(const SearchOptions& options) {
   constexpr size_t kMaxListBytes = size_t{1} << 30;
   const int flags =
       (options.ignoreCase ? Signature::IgnoreCase : 0) | (options.utf16 ? Signature::Utf16 : 0);
@@ -50,15 +40,6 @@ std::vector<Signature> signaturesOf(const Options& options) {
   return signatures;
 }
 
-std::vector<std::string> pathsAmong(std::vector<std::string> words) {
-  const auto mark = std::find(words.begin(), words.end(), "--");
-  for (auto word = words.begin(); word != mark; ++word) {
-    if (word->size() > 1 && word->front() == '-') throw CLI::ExtrasError({*word});
-  }
-  if (mark != words.end()) words.erase(mark);
-  return words;
-}
-
 bool isTheOutput(const std::string& path) {
   struct stat input{};
   struct stat output{};
@@ -73,7 +54,7 @@ bool isFolder(const std::string& path) {
 
 class Search {
  public:
-  explicit Search(const Options& options)
+  explicit Search(const SearchOptions& options)
       : options_(options),
         searcher_(SignatureSearcher::create(signaturesOf(options))),
         report_(searcher_->getSignatures(), options.json,
@@ -141,7 +122,7 @@ class Search {
     failed_ = true;
   }
 
-  const Options& options_;
+  const SearchOptions& options_;
   cv::Ptr<SignatureSearcher> searcher_;
   Report report_;
   std::optional<Progress> progress_;
@@ -154,32 +135,12 @@ class Search {
 
 int main(int argc, char** argv) {
   using namespace annex::samples;
-  Options options;
-  const auto declare = [&](CLI::App& app) {
-    const auto repeatable = [&](const char* name, std::vector<std::string>& values,
-                                const char* help) {
-      app.add_option(name, values, help)->allow_extra_args(false);
-    };
-    repeatable("-e,--text", options.texts, "Text to find");
-    repeatable("-x,--hex", options.hexes, "Bytes to find, such as 'FF D8 FF E?'");
-    repeatable("-f,--file", options.lists, "A pattern per line: text, or hex: and bytes");
-    app.add_flag("-i,--ignore-case", options.ignoreCase,
-                 "ASCII letters of text match in either case");
-    app.add_flag("--utf16", options.utf16, "Text also matches as UTF-16LE and UTF-16BE");
-    app.add_flag("-c,--count", options.count, "Print only the number of matches");
-    app.add_flag("--json", options.json, "Print a JSON object per line");
-    // As a positional option, CLI11 would take the path [a,b] for the list of a and b.
-    app.allow_extras()->callback([&] { options.paths = pathsAmong(app.remaining()); });
-  };
   // As with grep, 1 means that nothing was found, and 2 an error.
   int status = 0;
-  const int failure = runProgram("annex_search",
-                                 "Prints OFFSET:PATTERN for every match in the files, devices or "
-                                 "folders named; - or none is the standard input",
-                                 argc, argv, declare, [&] {
-                                   if (options.paths.empty()) options.paths = {"-"};
-                                   status = Search(options).run();
-                                   return 0;
-                                 });
+  const int failure = runGuarded("annex_search", [&] {
+    if (const std::optional<SearchOptions> options = parseSearchOptions(argc, argv))
+      status = Search(*options).run();
+    return 0;
+  });
   return failure != 0 ? 2 : status;
 }

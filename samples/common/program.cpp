@@ -12,12 +12,30 @@
 
 namespace annex::samples {
 
-int runProgram(const char* name, const char* description, int argc, char** argv,
-               const std::function<void(CLI::App&)>& declare, const std::function<int()>& body) {
+int runGuarded(const char* name, const std::function<int()>& body) {
   const auto report = [&](const std::string& message) {
     std::cerr << name << ": " << printable(message) << '\n';
   };
   try {
+    // OpenCV would repeat our messages, with the file names unescaped.
+    cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
+    const int status = body();
+    if (!std::cout.flush()) throw std::runtime_error("the standard output cannot be written");
+    return status;
+  } catch (const CLI::ParseError& error) {
+    report(std::string(error.what()) + "; see --help");
+    return 2;
+  } catch (const cv::Exception& error) {
+    report(error.err);
+  } catch (const std::exception& error) {
+    report(error.what());
+  }
+  return 1;
+}
+
+int runProgram(const char* name, const char* description, int argc, char** argv,
+               const std::function<void(CLI::App&)>& declare, const std::function<int()>& body) {
+  return runGuarded(name, [&] {
     CLI::App app(description, name);
     app.footer("ANNEX_BACKEND=cuda or cpu chooses the back end.");
     declare(app);
@@ -25,21 +43,9 @@ int runProgram(const char* name, const char* description, int argc, char** argv,
       app.parse(argc, argv);
     } catch (const CLI::Success& request) {
       return app.exit(request);
-    } catch (const CLI::ParseError& error) {
-      report(std::string(error.what()) + "; see --help");
-      return 2;
     }
-    // OpenCV would repeat our messages, with the file names unescaped.
-    cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
-    const int status = body();
-    if (!std::cout.flush()) throw std::runtime_error("the standard output cannot be written");
-    return status;
-  } catch (const cv::Exception& error) {
-    report(error.err);
-  } catch (const std::exception& error) {
-    report(error.what());
-  }
-  return 1;
+    return body();
+  });
 }
 
 std::string printable(const std::string& text, Escapes escapes) {

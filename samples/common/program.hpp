@@ -9,8 +9,11 @@
 
 namespace annex::samples {
 
-// The body of main(): parses the command line, calls `body` and reports what it throws.
-// `declare` adds the options. Returns body's exit code, 1 after an error or 2 after wrong usage.
+// Calls `body` and reports what it throws. Returns its exit code, 1 after an error or 2 after wrong
+// usage.
+int runGuarded(const char* name, const std::function<int()>& body);
+
+// The same after parsing the command line, to which `declare` adds the options.
 int runProgram(const char* name, const char* description, int argc, char** argv,
                const std::function<void(CLI::App&)>& declare, const std::function<int()>& body);
 

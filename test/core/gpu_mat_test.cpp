@@ -52,7 +52,7 @@ TEST_P(Mats, ActLikeHostMatsOnRandomRegions) {
 
 TEST_P(Mats, MaskedCopyClearsANewDestinationAndKeepsAnOldOne) {
   const GpuMat source(cv::Mat(cv::Matx13f(1, 2, 3)));
-  const cv::Mat mask = (cv::Mat_<uchar>(1, 3) << 0, 1, 0);
+  const cv::Mat mask(cv::Matx<uchar, 1, 3>(0, 1, 0));
   GpuMat fresh;
   source.copyTo(fresh, mask);
   EXPECT_TRUE(sameBytes(onHost(fresh), cv::Mat(cv::Matx13f(0, 2, 0))));

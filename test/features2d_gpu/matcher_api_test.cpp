@@ -79,7 +79,7 @@ TEST_P(Matcher, SeesChangesToWhatWasAdded) {
 
 TEST_P(Matcher, DropsAFullyMaskedQueryOnlyWhenCompact) {
   const cv::Mat rows(cv::Matx21f(1, 2));
-  const cv::Mat mask = (cv::Mat_<uchar>(2, 2) << 0, 0, 1, 0);
+  const cv::Mat mask(cv::Matx<uchar, 2, 2>(0, 0, 1, 0));
   MatchLists lists;
   BFMatcher::create()->knnMatch(rows, rows, lists, 2, mask, false);
   EXPECT_TRUE(sameMatches(lists, {{}, {{1, 0, 0, 1}}}));

@@ -138,7 +138,7 @@ TEST_P(SiftAgreement, HoldsForProvidedKeypoints) {
     Features theirs{given, {}};
     SIFT::create()->compute(image, ours.keypoints, ours.descriptors);
     cv::SIFT::create()->compute(image, theirs.keypoints, theirs.descriptors);
-    EXPECT_TRUE(sameBytes({ours.keypoints, {}}, {given, {}}));
+    EXPECT_TRUE(sameBytes(Features{ours.keypoints, {}}, Features{given, {}}));
     ASSERT_EQ(ours.descriptors.size(), theirs.descriptors.size());
     for (int i = 0; i < ours.descriptors.rows; ++i) {
       ASSERT_LE(cv::norm(ours.descriptors.row(i), theirs.descriptors.row(i)), 10)

@@ -136,6 +136,7 @@ TEST_P(HmmApi, WritesToDeviceRegionsAndTakesEmptyInput) {
   const double total = model->decode(someFrames(), kLengths, path, scores, stream);
   scores.download(actual);
   EXPECT_EQ(path.size(), cv::Size(1, 150));
+  EXPECT_EQ(scores.size(), cv::Size(1, 4));
   EXPECT_DOUBLE_EQ(cv::sum(actual)[0], total);
   EXPECT_EQ(model->decode(cv::Mat(), cv::noArray(), path, scores), 0);
   EXPECT_TRUE(path.empty() && scores.empty());

@@ -96,7 +96,7 @@ TEST_P(HmmHardInput, SequencesOfOneFrame) {
 TEST_P(HmmHardInput, AFrameFarFromEveryMean) {
   const cv::Ptr<HMM> model = HMM::create(2);
   HMM::Parameters parameters;
-  parameters.means = (cv::Mat_<double>(2, 1) << 0, 1);
+  parameters.means = cv::Mat(cv::Matx21d(0, 1));
   parameters.covariances = cv::Mat::ones(2, 1, CV_64F);
   model->setParameters(parameters);
   const std::vector<float> observations{0, 50, 0};

@@ -31,7 +31,7 @@ cv::Mat solutionOf(GlobalOptimizer& optimizer, Stream& stream = Stream::Null()) 
 // The objective is exact, so all routes must make the same search.
 void expectRoutesToAgree(const std::string& name, int dims, int population, int runs, int steps) {
   SCOPED_TRACE(name);
-  const cv::Mat centre = cv::Mat(shiftOf(Kind::Sphere, dims), true).t();
+  const cv::Mat centre = cv::Mat(1, dims, CV_64F, shiftOf(Kind::Sphere, dims).data()).clone();
   const auto distance = [&](const double* x) {
     return cv::norm(centre, cv::Mat(1, dims, CV_64F, const_cast<double*>(x)), cv::NORM_INF);
   };

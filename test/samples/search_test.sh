@@ -26,7 +26,10 @@ gives 0 "0:89 50 4E 47 0D 0A 1A 0A # PNG" -f "$data/file-signatures.txt" <(head 
 echo acted | tee '[a,b]' >./-c
 gives 0 "[a,b]:0:acted -c:0:acted" -e acted '[a,b]' -- -c
 gives 0 '{"path": "-", "offset": 0, "pattern": "\u001b\"\\xff"}' --json -e $'\033"\xff' < <(printf '\033"\xff')
+gives 0 "0:[[aa]]" -e '[[aa]]' <<<'[[aa]]'
 gives 2 "" -e acted --unknown tree/a
+grep -q -- "--unknown is no option" log
+annex_search --help | grep -q -- --utf16
 gives 1 "" -e absent tree
 gives 1 0 -c -e absent tree/a
 

@@ -2,7 +2,8 @@
 add_library(annex_fixtures STATIC agreement.cpp folders.cpp oxford.cpp point_sets.cpp scene.cpp)
 target_include_directories(annex_fixtures PUBLIC ..)
 target_compile_definitions(annex_fixtures PRIVATE ANNEX_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(annex_fixtures PUBLIC opencv_core opencv_imgproc opencv_imgcodecs)
+target_link_libraries(annex_fixtures PUBLIC opencv_core opencv_imgproc opencv_imgcodecs
+  ${ANNEX_OPENCV_GEOMETRY})
 annex_set_warnings(annex_fixtures)
 
 annex_add_program(make_data SOURCES make_data.cpp LIBRARIES annex_fixtures)

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <opencv2/calib3d.hpp>
 #include <opencv2/imgproc.hpp>
 
 namespace annex::test {

@@ -163,7 +163,7 @@ class HiddenMarkovModel final : public HMM {
              Stream& stream) const {
     std::vector<double> each;
     if (corpus.frames() > 0) each = engineFor(corpus, stream)->run(model_, request);
-    deliver(cv::Mat(each), scores, stream, "HMM: scores");
+    deliver(detail::columnOf(each), scores, stream, "HMM: scores");
     return totalOf(each);
   }
 

@@ -170,8 +170,8 @@ class Solver : public Interface {
     adopt(changed);
   }
   void getBounds(cv::OutputArray lower, cv::OutputArray upper) const override {
-    detail::deliver(cv::Mat(options_.lower), lower, Stream::Null(), "getBounds: lower");
-    detail::deliver(cv::Mat(options_.upper), upper, Stream::Null(), "getBounds: upper");
+    detail::deliver(detail::columnOf(options_.lower), lower, Stream::Null(), "getBounds: lower");
+    detail::deliver(detail::columnOf(options_.upper), upper, Stream::Null(), "getBounds: upper");
   }
 
   cv::String getDefaultName() const override { return std::string("annex_") + owner_; }

@@ -92,7 +92,7 @@ class Searcher final : public SignatureSearcher {
                         Stream& stream) const override {
     detail::require(data != nullptr || size == 0, "SignatureSearcher: data is null");
     Delivery delivery = deliveryTo(sink, size);
-    scanHost(static_cast<const uint8_t*>(data), size, delivery, stream);
+    scanMemory(static_cast<const uint8_t*>(data), size, Place::Host, delivery, stream);
     return delivery.count();
   }
 
@@ -106,7 +106,7 @@ class Searcher final : public SignatureSearcher {
 
   cv::Ptr<Feed> open(const Sink& sink, Stream& stream) const override {
     return std::shared_ptr<Feed>(
-        std::make_shared<OpenFeed>(compiled_, deliveryTo(sink, 0), chunkSize_, stream));
+        std::make_shared<OpenFeed>(compiled_, deliveryTo(sink, 0), bufferSizeFor(0), stream));
   }
 
   void find(cv::InputArray data, cv::OutputArray matches, Stream& stream) const override {
@@ -149,49 +149,56 @@ class Searcher final : public SignatureSearcher {
   Delivery deliveryTo(const Sink& sink, uint64_t total) const {
     return {compiled_->tables, sink, progress_, total};
   }
+  // `total` is 0 if it is unknown. Pinning a buffer takes longer than searching it.
+  size_t bufferSizeFor(uint64_t total) const {
+    return std::min(chunkSize_,
+                    size_t{1} << (total > 0 ? std::clamp(bitsFor(total + 1), 20, 25) : 25));
+  }
   Pipeline pipelineTo(Delivery& delivery, Stream& stream) const {
-    // Pinning a buffer takes longer than searching it, so small data gets a small one.
-    const size_t enough = delivery.total() > 0
-                              ? size_t{1} << std::max(20, bitsFor(delivery.total() + 1))
-                              : chunkSize_;
-    return {compiled_->tables, compiled_->engineFor(stream), delivery, std::min(chunkSize_, enough),
-            stream};
+    return {compiled_->tables, compiled_->engineFor(stream), delivery,
+            bufferSizeFor(delivery.total()), stream};
   }
 
-  // Data that the back end can read where it is.
-  void scanInPlace(const uint8_t* data, size_t size, Delivery& delivery, Stream& stream) const {
-    const size_t chunk = stream.backend() == Backend::CUDA ? size_t{1} << 30 : chunkSize_;
+  enum class Place { Host, BackEnd };
+
+  // The scan is so much faster than the bus that an upload need not overlap it.
+  void scanMemory(const uint8_t* data, size_t size, Place place, Delivery& delivery,
+                  Stream& stream) const {
+    detail::Context& context = detail::contextOf(stream);
+    const bool uploads = context.isCuda() && place == Place::Host;
+    const size_t chunk = context.isCuda() && !uploads ? size_t{1} << 30 : chunkSize_;
+    const size_t longest = std::min(size, chunk + compiled_->tables.overlap);
+    const detail::Array<uint8_t> uploaded(context, uploads ? longest : 0);
     const std::unique_ptr<Scanner> scanner =
         compiled_->engineFor(stream).makeScanner(stream, false);
     for (size_t base = 0; base < size && !delivery.ended(); base += chunk) {
       const auto upTo = [&](size_t most) {
         return static_cast<uint32_t>(std::min(size - base, most));
       };
-      const Span span{data + base, upTo(chunk + compiled_->tables.overlap), 0, upTo(chunk)};
+      const Span span{uploads ? uploaded.data() : data + base, upTo(longest), 0, upTo(chunk)};
+      const auto rowAt = [&](const uint8_t* first) {
+        return detail::Block{const_cast<uint8_t*>(first), span.size, 1, static_cast<int>(span.size),
+                             1};
+      };
+      if (uploads) context.upload(rowAt(data + base), rowAt(span.data));
       delivery.start(*scanner, span);
       delivery.collect(*scanner, span, base);
     }
-  }
-
-  void scanHost(const uint8_t* data, size_t size, Delivery& delivery, Stream& stream) const {
-    if (stream.backend() == Backend::CPU) return scanInPlace(data, size, delivery, stream);
-    Pipeline pipeline = pipelineTo(delivery, stream);
-    pipeline.write(data, size);
-    pipeline.finish();
   }
 
   void scanArray(cv::InputArray data, Delivery& delivery, Stream& stream) const {
     if (detail::onDevice(data)) {
       const GpuMat mat = detail::acquireInput(data, stream, "SignatureSearcher: data");
       const size_t size = bytesOf(data);
-      if (mat.isContinuous()) return scanInPlace(mat.data, size, delivery, stream);
+      if (mat.isContinuous()) return scanMemory(mat.data, size, Place::BackEnd, delivery, stream);
       const detail::Buffer dense(detail::contextOf(stream), size);
       GpuMat rows(mat.rows, mat.cols, mat.type(), dense.data());
       mat.copyTo(rows, stream);
-      return scanInPlace(dense.data(), size, delivery, stream);
+      return scanMemory(dense.data(), size, Place::BackEnd, delivery, stream);
     }
     const cv::Mat mat = data.getMat();
-    if (mat.isContinuous()) return scanHost(mat.data, bytesOf(mat), delivery, stream);
+    if (mat.isContinuous())
+      return scanMemory(mat.data, bytesOf(mat), Place::Host, delivery, stream);
     Pipeline pipeline = pipelineTo(delivery, stream);
     const cv::Mat* arrays[] = {&mat, nullptr};
     uchar* row = nullptr;
@@ -218,7 +225,7 @@ class Searcher final : public SignatureSearcher {
   }
 
   std::shared_ptr<Compiled> compiled_;
-  size_t chunkSize_ = size_t{32} << 20;
+  size_t chunkSize_ = size_t{128} << 20;
   ProgressCallback progress_;
 };
 

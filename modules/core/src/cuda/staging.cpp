@@ -1,6 +1,7 @@
 #include "cuda/staging.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <vector>
 
 #include <opencv2/core.hpp>
@@ -9,12 +10,14 @@ namespace annex::detail {
 namespace {
 
 constexpr size_t kSlotBytes = size_t{4} << 20;
+constexpr size_t kLaneSlotBytes = size_t{1} << 20;  // stays in the caches until the bus reads it
+constexpr size_t kLeastForLanes = size_t{16} << 20;
 constexpr size_t kBytesPerThread = size_t{256} << 10;  // less does not repay waking a thread
 
 // Cuts an array into pieces that fit a slot.
-std::vector<cv::Rect> piecesOf(const Block& array) {
-  const int width = static_cast<int>(std::min<size_t>(array.cols, kSlotBytes / array.elemSize));
-  const int height = static_cast<int>(kSlotBytes / (array.elemSize * width));
+std::vector<cv::Rect> piecesOf(const Block& array, size_t slotBytes) {
+  const int width = static_cast<int>(std::min<size_t>(array.cols, slotBytes / array.elemSize));
+  const int height = static_cast<int>(slotBytes / (array.elemSize * width));
   std::vector<cv::Rect> pieces;
   for (int y = 0, rows = 0; y < array.rows; y += rows) {
     rows = std::min(height, array.rows - y);
@@ -60,20 +63,43 @@ void copyAsync(const Block& src, const Block& dst, cudaStream_t stream) {
       "copying an array");
 }
 
-Staging::Slot& Staging::nextFreeSlot() {
-  Slot& slot = slots_[turn_++ % slots_.size()];
+Staging::Slot& Staging::Lane::nextFreeSlot(size_t bytes) {
+  Slot& slot = slots[turn++ % slots.size()];
   if (!slot.memory) {
     slot.busDone = makeCudaEvent();
-    slot.memory = makePinnedMemory(kSlotBytes);
+    slot.memory = makePinnedMemory(bytes);
   }
   checkCuda(cudaEventSynchronize(slot.busDone.get()), "waiting for a copy");
   return slot;
 }
 
+// Waking the threads takes as long as copying several megabytes, so here each stays to the end.
+void Staging::uploadInLanes(const Block& host, const Block& dst, cudaStream_t stream) {
+  const std::vector<cv::Rect> pieces = piecesOf(host, kLaneSlotBytes);
+  int device = 0;
+  checkCuda(cudaGetDevice(&device), "reading the current device");
+  std::atomic<size_t> next = 0;
+  cv::parallel_for_({0, std::clamp(cv::getNumThreads(), 1, static_cast<int>(lanes_.size()))},
+                    [&](const cv::Range& range) {
+                      const DeviceScope scope(device);
+                      for (size_t i = next++; i < pieces.size(); i = next++) {
+                        const Slot& slot = lanes_[range.start].nextFreeSlot(kLaneSlotBytes);
+                        const Block pinned =
+                            denseBlock(slot.memory.get(), pieces[i], host.elemSize);
+                        copyOnHost(regionOf(host, pieces[i]), pinned);
+                        copyAsync(pinned, regionOf(dst, pieces[i]), stream);
+                        checkCuda(cudaEventRecord(slot.busDone.get(), stream), "uploading");
+                      }
+                    });
+}
+
 void Staging::upload(const Block& host, const Block& dst, cudaStream_t stream) {
   const std::scoped_lock lock(mutex_);
-  for (const cv::Rect& piece : piecesOf(host)) {
-    const Slot& slot = nextFreeSlot();
+  // On another thread, cudaStreamPerThread would be another stream.
+  if (host.rowBytes() * host.rows >= kLeastForLanes && stream != cudaStreamPerThread)
+    return uploadInLanes(host, dst, stream);
+  for (const cv::Rect& piece : piecesOf(host, kSlotBytes)) {
+    const Slot& slot = shared_.nextFreeSlot(kSlotBytes);
     const Block pinned = denseBlock(slot.memory.get(), piece, host.elemSize);
     forBandsOf(regionOf(host, piece), [&](const Block& band, int y) {
       copyOnHost(band, pinned.region(y, 0, band.rows, band.cols));
@@ -85,9 +111,9 @@ void Staging::upload(const Block& host, const Block& dst, cudaStream_t stream) {
 
 void Staging::download(const Block& src, const PartReader& reader, cudaStream_t stream) {
   const std::scoped_lock lock(mutex_);
-  const std::vector<cv::Rect> pieces = piecesOf(src);
+  const std::vector<cv::Rect> pieces = piecesOf(src, kSlotBytes);
   const auto request = [&](const cv::Rect& piece) {
-    const Slot& slot = nextFreeSlot();
+    const Slot& slot = shared_.nextFreeSlot(kSlotBytes);
     copyAsync(regionOf(src, piece), denseBlock(slot.memory.get(), piece, src.elemSize), stream);
     checkCuda(cudaEventRecord(slot.busDone.get(), stream), "downloading");
     return &slot;

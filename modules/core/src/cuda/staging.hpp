@@ -22,11 +22,20 @@ class Staging {
     UniqueEvent busDone;
   };
 
-  Slot& nextFreeSlot();
+  // One thread's two slots.
+  struct Lane {
+    std::array<Slot, 2> slots;
+    size_t turn = 0;
+
+    Slot& nextFreeSlot(size_t bytes);
+  };
+
+  void uploadInLanes(const Block& host, const Block& dst, cudaStream_t stream);
 
   std::mutex mutex_;
-  std::array<Slot, 2> slots_;
-  size_t turn_ = 0;
+  Lane shared_;
+  // Twelve threads fill the bus.
+  std::array<Lane, 12> lanes_;
 };
 
 void copyAsync(const Block& src, const Block& dst, cudaStream_t stream);

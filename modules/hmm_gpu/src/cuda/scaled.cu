@@ -206,10 +206,12 @@ struct Feed {
     detail::commitCopies();
   }
 
+  // Comes late in a step, since reads of shared memory would queue behind the copies.
+  __device__ void requestAfter(int step) { request(step + kDepth - 1); }
+
   // out = in * density / peak
   __device__ void emit(int step, const Four (&in)[2], Four (&out)[2], float (&peaks)[2]) {
-    request(step + kDepth - 1);
-    detail::awaitCopies<kDepth - 1>();
+    detail::awaitCopies<kDepth - 2>();
     for (int e = 0; e < 2; ++e) {
       const float4 logs = shared.densities[step % kDepth][e][threadIndex()];
       peaks[e] = shared.peaks[step % kDepth][e][threadIndex()];
@@ -247,6 +249,7 @@ __global__ void __launch_bounds__(Pitch, 1) forwardKernel(const Job job) {
     feed.emit(step, predicted, alpha, peaks);
     Four sums = {sumOf(alpha[0]), sumOf(alpha[1]), 0, 0};
     product.apply(alpha, sums, predicted);
+    feed.requestAfter(step);
     for (int e = 0; e < 2; ++e) {
       const float scale = __fdividef(1, sums[e]);
       for (float& value : predicted[e]) value *= scale;
@@ -295,6 +298,7 @@ __global__ void __launch_bounds__(Pitch, 1) backwardKernel(const Job job) {
     }
     Four sums = {sumOf(emitted[0]), sumOf(emitted[1]), sumOf(joint[0]), sumOf(joint[1])};
     product.apply(emitted, sums, beta);
+    feed.requestAfter(step);
     for (int e = 0; e < 2; ++e) {
       if (step < feed.length[e]) {
         const int frame = feed.frameAt(e, step);

@@ -1,5 +1,7 @@
 #include "cuda/factorization.hpp"
 
+#include <cmath>
+
 #include <annex/detail/arrays.hpp>
 #include <annex/detail/cuda/runtime.hpp>
 #include <annex/detail/device_array.hpp>
@@ -10,11 +12,6 @@
 namespace annex::linalg {
 namespace cuda {
 namespace {
-
-int knob(const char* name, int value) {
-  const char* text = getenv(name);
-  return text ? atoi(text) : value;
-}
 
 bool fitsShared(size_t bytes) {
   constexpr size_t kStaticBytes = 16;
@@ -34,9 +31,10 @@ void factorWithCuSolver(Context& context, const Batch<T>& batch) {
 
 // Up to this order one launch does it all; above it, the large products go to tensor cores.
 template <typename T>
-int largestUnblocked() {
-  return knob("K_DIRECT", std::is_same_v<T, float> ? 4608 : 2560);
-}
+constexpr int kLargestUnblocked = std::is_same_v<T, float> ? 4608 : 2560;
+// In float the tiled kernel is nearer to the speed of the products.
+template <typename T>
+constexpr int kPanelWidth = std::is_same_v<T, float> ? 512 : 256;
 
 template <typename T>
 TiledShape shapeFor(const Batch<T>& batch, const CholeskyOptions& options) {
@@ -48,10 +46,8 @@ TiledShape shapeFor(const Batch<T>& batch, const CholeskyOptions& options) {
       side > 2560 && (many || std::is_same_v<T, float>) && fitsShared(tiledSharedBytes<T>(64));
   // Blocks that only wait slow down the one that they wait for.
   const int perMultiprocessor = many ? 4 : side > 1400 ? 2 : 1;
-  const TiledShape shape{
-      either(options.blocks, knob("K_BLOCKS", perMultiprocessor) * detail::multiprocessors()),
-      either(options.threads, knob("K_THREADS", 128)),
-      either(options.tile, knob("K_TILE", large ? 64 : 32))};
+  const TiledShape shape{either(options.blocks, perMultiprocessor * detail::multiprocessors()),
+                         either(options.threads, 128), either(options.tile, large ? 64 : 32)};
   detail::require(fitsShared(tiledSharedBytes<T>(shape.tile)), "cholesky: options.tile is ",
                   shape.tile, ", which needs ", tiledSharedBytes<T>(shape.tile),
                   " bytes of shared memory; this GPU has less");
@@ -75,10 +71,8 @@ class Blocked {
       : main_{context, {}},
         batch_(batch),
         shape_(shape),
-        width_(batch.order() <= largestUnblocked<T>()
-                   ? batch.order()
-                   : detail::roundUp(knob("K_PANEL", std::is_same_v<T, float> ? 512 : 256),
-                                     shape.tile)),
+        width_(batch.order() <= kLargestUnblocked<T> ? batch.order()
+                                                     : detail::roundUp(kPanelWidth<T>, shape.tile)),
         panels_(detail::divUp(batch.order(), width_)),
         countersPerPanel_(tiledCounters(batch.order(), batch.count(), shape.tile)),
         counters_(context, countersPerPanel_ * panels_) {}
@@ -87,7 +81,8 @@ class Blocked {
     Context& context = main_.context;
     detail::fillBytes(counters_.data(), 0, counters_.bytes(), main_.stream());
     if (panels_ == 1) return factor(main_, 0, 1);
-    const int band = std::min(panels_, std::max(1, knob("K_BAND", 2048) / width_));
+    // Wider bands make deeper products, but leave more work that nothing overlaps.
+    const int band = (std::is_same_v<T, double> && batch_.order() > 12000 ? 4096 : 2048) / width_;
     Queue urgent{detail::contextOf(context.attached<UrgentQueue>().stream), {}};
     if (std::is_same_v<T, float> && hasSplitUpdate()) {
       for (Queue* queue : {&main_, &urgent})
@@ -125,9 +120,7 @@ class Blocked {
 
   int columnOf(int panel) const { return std::min(panel * width_, batch_.order()); }
 
-  bool isTail(int panel) const {
-    return batch_.order() - columnOf(panel) <= knob("K_TAIL", largestUnblocked<T>());
-  }
+  bool isTail(int panel) const { return batch_.order() - columnOf(panel) <= kLargestUnblocked<T>; }
   int endOfBand(int first, int band) const {
     return isTail(first) ? panels_ : std::min(first + band, panels_);
   }

@@ -99,14 +99,6 @@ constexpr cublasFillMode_t kOurLower = CUBLAS_FILL_MODE_UPPER;
 template <typename T>
 void Libraries<T>::update(Context& context, View<const T> panel, View<T> target, int count,
                           int order) {
-  if (const int strip = getenv("K_STRIP") ? atoi(getenv("K_STRIP")) : 0;
-      strip > 0 && target.cols > strip) {  // TMP
-    for (int x = 0; x < target.cols; x += strip)
-      update(context, panel.rowRange(x, panel.rows - x),
-             {target.row(x) + x, target.step, target.rows - x, std::min(strip, target.cols - x)},
-             count, order);  // TMP
-    return;                  // TMP
-  }  // TMP
   // Up to this width a second launch costs more than the corner above the diagonal.
   constexpr int kWidestWhole = 1024;
   const int skipped = target.cols > kWidestWhole ? target.cols : 0;

@@ -27,7 +27,10 @@ class CudaStepper final : public Stepper<T> {
     int perMultiprocessor = 0;
     check(launcher_->blocksPerMultiprocessor(job.settings.method, perMultiprocessor));
     const int resident = perMultiprocessor * detail::multiprocessors();
-    return std::clamp(resident / job.settings.runs, 1, detail::divUp(job.sizes.items, kTeams));
+    const int full = detail::divUp(job.sizes.items, kTeams);
+    // Half-empty blocks finish a step sooner, as long as each has a multiprocessor to itself.
+    const int spread = std::min(2 * full, detail::multiprocessors() / job.settings.runs);
+    return std::clamp(resident / job.settings.runs, 1, full == 1 ? 1 : std::max(full, spread));
   }
 
   void advance(const Job<T>& job) override {

@@ -92,8 +92,8 @@ class ANNEX_API SignatureSearcher : public cv::Algorithm {
 
   virtual const std::vector<Signature>& getSignatures() const = 0;
 
-  /// The bytes of host data that are scanned at a time: from 1 to 2^28; 32 MiB by default. Two such
-  /// buffers are in use. It is not saved.
+  /// The most bytes of host data that are scanned at a time: from 1 to 2^28; 128 MiB by default.
+  /// For files and feeds it is at most 32 MiB. It is not saved.
   virtual void setChunkSize(size_t bytes) = 0;
   virtual size_t getChunkSize() const = 0;
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include <annex/core.hpp>
 #include <annex/detail/context.hpp>
@@ -54,6 +55,14 @@ ANNEX_API void downloadInto(const GpuMat& src, cv::Mat& dst, Stream& stream);
 // Copies a result that was made on the host into an output of any kind, if that is needed.
 ANNEX_API void deliver(const cv::Mat& values, cv::OutputArray array, Stream& stream,
                        const char* name);
+
+// Shares the values as one column. In OpenCV 5, cv::Mat's own constructor gives one dimension.
+template <typename T>
+cv::Mat columnOf(const std::vector<T>& values) {
+  if (values.empty()) return {};
+  return cv::Mat(static_cast<int>(values.size()), 1, cv::traits::Type<T>::value,
+                 const_cast<T*>(values.data()));
+}
 
 ANNEX_API void releaseOutput(cv::OutputArray array);
 

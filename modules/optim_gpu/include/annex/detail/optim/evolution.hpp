@@ -53,8 +53,8 @@ class Evolution : public Population<T> {
   }
 
   ANNEX_HD void propose(Team team, int item) const {
-    T* trial = candidate(item);
-    if (state.step == 0) return this->scatter(team, item, trial);
+    if (state.step == 0) return this->scatter(team, item, candidate(item));
+    prefetch(this->costs() + idOf(item));
     const Draw random = this->draw(item, 1);
     const T* self = member(item);
     const int first = other(random.below(0, members() - 1), item);
@@ -66,7 +66,7 @@ class Evolution : public Population<T> {
     T weight = static_cast<T>(settings.weight);
     T crossover = static_cast<T>(settings.crossover);
     if constexpr (Adaptive) drawControls(team, item, weight, crossover);
-    this->setQuads(team, item, trial, [&](int d, const Draw& coins) {
+    this->setQuads(team, item, candidate(item), [&](int d, const Draw& coins) {
       Quad<T> result = Quad<T>::at(self, d);
       const Quad<T> quads[] = {Quad<T>::at(base, d), Quad<T>::at(plus, d), Quad<T>::at(minus, d),
                                Quad<T>::at(this->job.lower, d), Quad<T>::at(this->job.upper, d)};

@@ -47,9 +47,9 @@ __device__ __forceinline__ Pick evaluate(const Job<T>& job, const Algorithm& alg
     return crew.pick(
         algorithm.state.count,
         [&](Team team, int item) {
-          const T* x = algorithm.candidate(item);
           algorithm.propose(team, item);
           team.sync();
+          const T* x = algorithm.candidate(item);
           return settle<T>(algorithm, team, item, functor(x, job.settings.dims, team));
         },
         algorithm.state.best);

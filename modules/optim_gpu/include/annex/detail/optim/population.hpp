@@ -46,6 +46,13 @@ ANNEX_HD bool comesBefore(const T* costs, int a, int b) {
   return costs[a] < costs[b] || (costs[a] == costs[b] && a < b);
 }
 
+// A barrier between blocks empties the first cache, and a small step is a chain of such misses.
+ANNEX_HD void prefetch([[maybe_unused]] const void* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+#endif
+}
+
 // Four neighbouring values of a row.
 template <typename T>
 struct alignas(16) Quad {
