@@ -12,7 +12,7 @@ cmake_dependent_option(ANNEX_BUILD_matching_gpu "Build tensor matching" ON
 option(ANNEX_BUILD_hmm_gpu "Build hidden Markov models" ON)
 # A project that has only OpenCV can still add this one for the other modules.
 find_package(Eigen3 QUIET NO_MODULE)
-if(PROJECT_IS_TOP_LEVEL OR Eigen3_FOUND)
+if(PROJECT_IS_TOP_LEVEL OR (Eigen3_FOUND AND (TARGET CUDA::cusolver OR NOT ANNEX_WITH_CUDA)))
   set(annex_wants_linalg ON)
 endif()
 option(ANNEX_BUILD_linalg_gpu "Build Cholesky; needs Eigen, and with CUDA cuBLAS and cuSOLVER"

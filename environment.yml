@@ -4,7 +4,7 @@ name: cvannex
 channels:
   - conda-forge
 dependencies:
-  - cuda-version=13.0
+  - cuda-version=12.9
   - libopencv=4.13
   - gxx=13
   - cmake

@@ -26,8 +26,9 @@ foreach(module IN LISTS ANNEX_MODULES)
   endif()
 endforeach()
 
-install(FILES LICENSE README.md TYPE DOC)
-install(DIRECTORY doc TYPE DOC)
+# Not TYPE DOC, which in a subproject is the parent's folder.
+install(FILES LICENSE README.md DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/cvannex")
+install(DIRECTORY doc DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/cvannex")
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)

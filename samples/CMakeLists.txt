@@ -73,6 +73,7 @@ if(ANNEX_BUILD_optim_gpu)
   annex_add_sample(annex_optim SOURCES annex_optim.cpp common/chart.cpp
     LIBRARIES annex::optim_gpu opencv_imgproc annex_sample_support)
   annex_add_sample(annex_register SOURCES annex_register.cpp register/objective.cu
-    LIBRARIES annex::optim_gpu opencv_imgproc annex_sample_support)
+    LIBRARIES annex::optim_gpu opencv_imgproc annex_sample_support
+    $<TARGET_NAME_IF_EXISTS:CUDA::cudart>)
   annex_allow_without_cuda(register/objective.cu)
 endif()

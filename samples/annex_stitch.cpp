@@ -20,12 +20,12 @@ struct Options {
 
 const char* causeOf(cv::Stitcher::Status status) {
   return status == cv::Stitcher::ERR_NEED_MORE_IMGS
-             ? "no two of the images overlap enough; for a repeated pattern try --method tensor"
+             ? "no two of the images overlap enough without being duplicates; for a repeated "
+               "pattern try --method tensor"
              : "the images do not fit one turning camera; for a flat subject try --scans";
 }
 
 void run(const Options& options) {
-  if (options.images.size() < 2) throw std::runtime_error("a panorama needs at least two images");
   checkOutputs({options.output}, options.images);
   requirePictureName(options.output);
   std::vector<cv::Mat> images;
@@ -47,7 +47,8 @@ void run(const Options& options) {
   const std::vector<int> used = stitcher->component();
   for (int i = 0; i < static_cast<int>(images.size()); ++i) {
     if (std::find(used.begin(), used.end(), i) == used.end())
-      std::cout << "left out, as it overlaps no other: " << printable(options.images[i]) << '\n';
+      std::cout << "left out, as it joins none of those used: " << printable(options.images[i])
+                << '\n';
   }
   std::cout << cv::format("panorama: %dx%d from %zu images in %.0f ms\n", panorama.cols,
                           panorama.rows, used.size(), clock.milliseconds());
@@ -61,7 +62,9 @@ int main(int argc, char** argv) {
   using namespace annex::samples;
   Options options;
   const auto declare = [&](CLI::App& app) {
-    app.add_option("images", options.images, "Overlapping photographs, in any order")->required();
+    app.add_option("images", options.images, "Overlapping photographs, in any order")
+        ->required()
+        ->expected(2, -1);
     app.add_option("-o,--output", options.output, "The panorama")->required();
     app.add_option("--method", options.method,
                    "The ratio test, or tensor matching for repeated patterns")

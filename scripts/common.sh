@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${ANNEX_BUILD_DIR:-$root/build}
+# shellcheck disable=SC2034  # for the scripts
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/cvannex
 
 as_root() {
@@ -68,6 +69,8 @@ compile() {
   cmake --build "$build" --parallel "$(nproc)" --target "${@:-all}"
 }
 
+# Arguments go to CTest.
+# shellcheck disable=SC2120
 run_tests() {
   ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
 }

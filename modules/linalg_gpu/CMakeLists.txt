@@ -18,6 +18,10 @@ annex_add_module(linalg_gpu
     src/cuda/tiled.cu)
 target_link_libraries(annex_linalg_gpu PUBLIC annex::core PRIVATE Eigen3::Eigen)
 if(ANNEX_WITH_CUDA)
+  if(NOT TARGET CUDA::cublas OR NOT TARGET CUDA::cusolver)
+    message(FATAL_ERROR
+      "linalg_gpu needs cuBLAS and cuSOLVER: install them, or pass -DANNEX_BUILD_linalg_gpu=OFF")
+  endif()
   target_link_libraries(annex_linalg_gpu PRIVATE CUDA::cublas CUDA::cusolver)
   target_compile_options(annex_linalg_gpu PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>")
 endif()

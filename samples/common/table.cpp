@@ -59,24 +59,33 @@ std::optional<Header> headerAt(std::string_view text, const Fields& required) {
   return std::nullopt;
 }
 
-// A title may mention the names too. So a later line replaces it if no number stands between them,
-// or if only the later one has a separator other than spaces.
+bool hasNumber(const Fields& fields) {
+  return std::any_of(fields.begin(), fields.end(), [](const std::string& field) {
+    return field.find_first_of("0123456789") != std::string::npos &&
+           field.find_first_not_of("0123456789+-.,eE") == std::string::npos;
+  });
+}
+
+// A title above the header may mention the names too, and so may a row below it.
+bool replaces(const Header& later, const Header& earlier, bool numbersBetween) {
+  const bool earlierIsProse = earlier.separator == ' ';
+  if (earlierIsProse != (later.separator == ' ')) return earlierIsProse;
+  if (hasNumber(later.names)) return false;
+  return !numbersBetween || (earlierIsProse && later.names.size() < earlier.names.size());
+}
+
 std::optional<Header> findHeader(std::string_view text, const Fields& required) {
   constexpr int kLongestPreamble = 20;
-  const auto isNumeric = [](const std::string& field) {
-    return !field.empty() && field.find_first_not_of("0123456789+-.,eE") == std::string::npos;
-  };
   std::optional<Header> found;
   bool sawNumbers = false;
   for (int linesAfter = 0; !text.empty() && linesAfter < kLongestPreamble;) {
     const std::optional<Header> header = headerAt(text, required);
     const Fields fields = takeRecord(text, found ? found->separator : ',', false);
-    if (header &&
-        (!found || !sawNumbers || (found->separator == ' ' && header->separator != ' '))) {
+    if (header && (!found || replaces(*header, *found, sawNumbers))) {
       found = header;
       sawNumbers = false;
     } else if (found && !fields.empty()) {
-      sawNumbers = sawNumbers || std::any_of(fields.begin(), fields.end(), isNumeric);
+      sawNumbers = sawNumbers || hasNumber(fields);
       ++linesAfter;
     }
   }

@@ -28,9 +28,12 @@ std::vector<size_t> chooseColumns(const Fields& header, Fields& features) {
   Fields names;
   std::transform(header.begin(), header.end(), std::back_inserter(names), storedName);
   // pandas and R write their row numbers first, without a name; pandas reads that back with one.
-  if (features.empty())
-    std::remove_copy(names.begin() + (names[0].empty() || header[0] == "unnamed: 0" ? 1 : 0),
-                     names.end(), std::back_inserter(features), "sequence");
+  if (features.empty()) {
+    for (size_t i = names[0].empty() ? 1 : 0; i < names.size(); ++i) {
+      if (names[i] != "sequence" && header[i].rfind("unnamed: ", 0) != 0)
+        features.push_back(names[i]);
+    }
+  }
   if (features.empty()) throw std::runtime_error("there is no column beside sequence");
   std::unordered_multimap<std::string, size_t> places;
   for (size_t column = 0; column < names.size(); ++column) places.emplace(names[column], column);

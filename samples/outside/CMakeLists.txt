@@ -1,5 +1,6 @@
 # A project of your own that uses cvannex: installed, or fetched with -DCVANNEX_URL=<git URL>.
 cmake_minimum_required(VERSION 3.22)
+set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type, which a fetched cvannex shares")
 project(match_images LANGUAGES CXX)
 
 find_package(OpenCV REQUIRED)

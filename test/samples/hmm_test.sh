@@ -25,9 +25,16 @@ awk '{ print (NR == 1 ? -1 : (NR - 2) % 30), $0 }' data.csv | sort -sn | cut -d'
 (head -100 data.csv && sed '2,100d' data.csv) | same_scores
 cp model.yml 'model?.yml'
 annex_hmm score 'model?.yml' data.csv | cmp - scores.csv
-awk '{ print (NR == 1 ? "Unnamed: 0" : NR) "," $0 }' data.csv >pandas.csv
+awk '{ print (NR == 1 ? "Unnamed: 0.1,Unnamed: 0" : NR "," NR) "," $0 }' data.csv >pandas.csv
 annex_hmm train pandas.csv --states 2 -o pandas.yml >log 2>&1
 grep -qx 'features: level, noise' log
+
+# Neither a row nor a title is taken for the header.
+for text in 'sequence,level,noise\nSequence 1,1,1\nsequence,2,2' \
+  'Levels by sequence and noise\n2026\nsequence level noise\na 1 1\nsequence 2 2'; do
+  printf '%b\n' "$text" | annex_hmm score model.yml /dev/stdin >log
+  [[ $(wc -l <log) == 3 ]]
+done
 
 # Names stay text.
 printf 'sequence,level,noise\n"=1+""2"",3",1,1\n\033[2J,1,1\n-4,1,1\n' >names.csv
@@ -40,7 +47,14 @@ printf 'sequence,symbol\na,0\na,2\na,2\n' >symbols.csv
 annex_hmm train symbols.csv --categorical --states 2 -o symbols.json >log 2>&1
 printf 'sequence,symbol\nb,1\n' | annex_hmm score symbols.json /dev/stdin | grep -qx 'b,-inf'
 
+chmod 600 pandas.yml
+annex_hmm train data.csv --states 2 -o pandas.yml >log 2>&1
+[[ $(stat -c %a pandas.yml) == 600 ]]
+
 cp model.yml before.yml
+: >empty.yml
+refuses "empty.yml: is empty" annex_hmm score empty.yml data.csv
+refuses "does not start with %YAML" annex_hmm score data.csv model.yml
 sed '5s/,[^,]*$/,nan/' data.csv >nan.csv
 head -c 900 model.yml >cut.yml
 refuses "nan.csv: line 5: noise is 'nan'" annex_hmm train nan.csv --states 2 -o model.yml

@@ -11,7 +11,7 @@ annex_stitch blank.pgm "$data"/shapes{,-turned}.png --scans --method tensor -o b
 grep -q '^left out.*: blank.pgm' log
 
 refuses "no two of the images overlap" annex_stitch blank.pgm "$data/shapes.png" -o c.png
-refuses "at least two" annex_stitch blank.pgm -o c.png
+refuses "At least 2" annex_stitch blank.pgm -o c.png
 refuses "is already an input" annex_stitch a.jpg b.png -o a.jpg
 refuses "end the name in" annex_stitch a.jpg b.png -o c.txt
 [[ ! -e c.png ]]

@@ -37,6 +37,7 @@ TEST(Signatures, ErrorsNameTheLine) {
   EXPECT_TRUE(refused("'a\xc3' is not UTF-8", "a\xc3", Signature::Utf16));
   EXPECT_TRUE(refused("'" + std::string(40, 'a') + "...' is longer", std::string(65537, 'a')));
   EXPECT_TRUE(failsWith("line 1: there is a zero", [] { SignatureSearcher::parse("a\0b\0"s); }));
+  EXPECT_TRUE(failsWith("line 2: is not UTF-8", [] { SignatureSearcher::parse("a\nM\xfcller"); }));
   EXPECT_TRUE(failsWith("UTF-16", [] { SignatureSearcher::parse("\xff\xfex"); }));
   EXPECT_TRUE(failsWith("signature 1: the pattern '' is",
                         [] { SignatureSearcher::create({{"a"}, {""}}); }));

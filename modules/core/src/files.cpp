@@ -49,6 +49,7 @@ cv::FileStorage readStorage(const fs::path& path) {
   constexpr size_t kMaxBytes = size_t{4} << 30;
   // From memory, because cv::FileStorage takes what follows a ? in a name as options.
   const std::string content = readFile(path, kMaxBytes);
+  require(!content.empty(), path.string(), ": is empty");
   // OpenCV's parser crashes where XML ends inside a tag.
   const std::string_view text = content.c_str();
   const std::string_view closing = "</opencv_storage>";
@@ -59,6 +60,8 @@ cv::FileStorage readStorage(const fs::path& path) {
   try {
     return {content, cv::FileStorage::READ | cv::FileStorage::MEMORY};
   } catch (const cv::Exception& error) {
+    require(text.substr(0, 4).find_first_of("%<{") != std::string_view::npos, path.string(),
+            ": does not start with %YAML, <?xml or {, as a saved file does");
     // OpenCV's parsers put the line and the cause where the function's name belongs.
     reject(path.string(), ": is damaged, or not YAML, XML or JSON: ",
            error.code == cv::Error::StsParseError ? error.func + " " + error.err : error.err);
@@ -89,6 +92,9 @@ void writeFile(const fs::path& path, std::string_view content) {
   if (error) fail(error.message());
   const fs::path temporary =
       target.parent_path() / concat(".annex-", getpid(), "-", std::this_thread::get_id(), ".tmp");
+  if (const fs::file_status earlier = fs::status(target, error);
+      fs::is_regular_file(earlier) && writeDirectly(temporary, {}))
+    fs::permissions(temporary, earlier.permissions() | fs::perms::owner_write, error);
   if (writeDirectly(temporary, content) && std::rename(temporary.c_str(), target.c_str()) == 0)
     return;
   const std::string cause = lastError();

@@ -15,6 +15,7 @@ void applyFloor(const Model& model, double floor, cv::Mat covariance);
 
 // log(weight * density) = constant - |whitening (x - mean)|^2 / 2
 struct Whitened {
+  Whitened() = default;
   explicit Whitened(const Model& model);
 
   std::vector<double> constants;

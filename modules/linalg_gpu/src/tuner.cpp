@@ -127,9 +127,8 @@ class Tuner final : public CholeskyTuner {
                                    static_cast<int64_t>(list.size()), least}))
         break;
     }
-    std::stable_sort(trials.begin(), trials.end(), [](const Trial& a, const Trial& b) {
-      return a.milliseconds < b.milliseconds;
-    });
+    std::sort(trials.begin(), trials.end(),
+              [](const Trial& a, const Trial& b) { return a.milliseconds < b.milliseconds; });
     winners_[key] = trials[0];
     return trials;
   }

@@ -136,6 +136,7 @@ class Search {
   void stepThrough(const BatchFunction::Callback& callback) {
     constexpr int kType = cv::traits::Type<T>::value;
     std::vector<int> firstRows;
+    firstRows.reserve(states_.size());
     int rows = 0;
     for (const State& state : states_) firstRows.push_back(std::exchange(rows, rows + state.count));
     if (firstRows != firstRows_) deviceFirstRows_ = {context_, firstRows_ = firstRows};

@@ -1,6 +1,7 @@
 #include "forms.hpp"
 
 #include <locale>
+#include <optional>
 #include <stdexcept>
 
 #include <annex/detail/error.hpp>
@@ -41,7 +42,7 @@ Form hexForm(std::string_view text, bool ignoreCase) {
   return form;
 }
 
-std::u16string utf16Of(const std::string& text) {
+std::optional<std::u16string> utf16Of(const std::string& text) {
   using Converter = std::codecvt<char16_t, char, std::mbstate_t>;
   std::u16string units(text.size(), 0);
   std::mbstate_t state{};
@@ -50,8 +51,7 @@ std::u16string utf16Of(const std::string& text) {
   const auto result = std::use_facet<Converter>(std::locale::classic())
                           .in(state, text.data(), text.data() + text.size(), read, units.data(),
                               units.data() + units.size(), written);
-  if (result != Converter::ok)
-    throw std::invalid_argument("is not UTF-8, so it has no UTF-16 form");
+  if (result != Converter::ok) return std::nullopt;
   units.resize(written - units.data());
   return units;
 }
@@ -67,10 +67,11 @@ std::vector<Form> textForms(const std::string& text, bool ignoreCase, bool utf16
   std::vector<Form> forms(1);
   for (const char letter : text) append(forms[0], static_cast<uint8_t>(letter), 0xff, ignoreCase);
   if (!utf16) return forms;
-  const std::u16string units = utf16Of(text);
+  const std::optional<std::u16string> units = utf16Of(text);
+  if (!units) throw std::invalid_argument("is not UTF-8, so it has no UTF-16 form");
   for (const int firstShift : {0, 8}) {
     Form form;
-    for (const char16_t unit : units) {
+    for (const char16_t unit : *units) {
       for (const int shift : {firstShift, 8 - firstShift})
         append(form, unit >> shift & 0xff, 0xff, ignoreCase && unit < 0x80);
     }
@@ -107,6 +108,8 @@ std::vector<Form> checkedForms(const Signature& signature) {
 }
 
 }  // namespace
+
+bool isUtf8(const std::string& text) { return utf16Of(text).has_value(); }
 
 std::vector<Form> formsOf(const Signature& signature, const char* place, size_t number) {
   try {

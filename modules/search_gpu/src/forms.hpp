@@ -18,6 +18,8 @@ struct Form {
   uint8_t mask(int i) const { return static_cast<uint8_t>(masks[i]); }
 };
 
+bool isUtf8(const std::string& text);
+
 // No two of the result match at one offset. An error starts with `place` and the number.
 std::vector<Form> formsOf(const Signature& signature, const char* place, size_t number);
 

@@ -91,6 +91,8 @@ std::vector<Signature> SignatureSearcher::parse(std::string_view list, int textF
                     ": there are more signatures than the limit of ", search::kMaxSignatures);
     signatures.push_back({std::string(line), hex ? Signature::Hex : textFlags});
     search::formsOf(signatures.back(), "line", number);
+    detail::require(hex || search::isUtf8(signatures.back().text), "line ", number,
+                    ": is not UTF-8; save the list as UTF-8, or write such bytes with hex:");
   }
   return signatures;
 }

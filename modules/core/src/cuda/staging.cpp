@@ -76,12 +76,10 @@ Staging::Slot& Staging::Lane::nextFreeSlot(size_t bytes) {
 // Waking the threads takes as long as copying several megabytes, so here each stays to the end.
 void Staging::uploadInLanes(const Block& host, const Block& dst, cudaStream_t stream) {
   const std::vector<cv::Rect> pieces = piecesOf(host, kLaneSlotBytes);
-  int device = 0;
-  checkCuda(cudaGetDevice(&device), "reading the current device");
   std::atomic<size_t> next = 0;
   cv::parallel_for_({0, std::clamp(cv::getNumThreads(), 1, static_cast<int>(lanes_.size()))},
                     [&](const cv::Range& range) {
-                      const DeviceScope scope(device);
+                      const DeviceScope scope(0);
                       for (size_t i = next++; i < pieces.size(); i = next++) {
                         const Slot& slot = lanes_[range.start].nextFreeSlot(kLaneSlotBytes);
                         const Block pinned =
@@ -95,8 +93,11 @@ void Staging::uploadInLanes(const Block& host, const Block& dst, cudaStream_t st
 
 void Staging::upload(const Block& host, const Block& dst, cudaStream_t stream) {
   const std::scoped_lock lock(mutex_);
-  // On another thread, cudaStreamPerThread would be another stream.
-  if (host.rowBytes() * host.rows >= kLeastForLanes && stream != cudaStreamPerThread)
+  int device = 0;
+  checkCuda(cudaGetDevice(&device), "reading the current device");
+  // OpenCV's threads are on device 0, which switching back to would start even where it is unused.
+  // On them cudaStreamPerThread would be another stream.
+  if (host.rowBytes() * host.rows >= kLeastForLanes && device == 0 && stream != cudaStreamPerThread)
     return uploadInLanes(host, dst, stream);
   for (const cv::Rect& piece : piecesOf(host, kSlotBytes)) {
     const Slot& slot = shared_.nextFreeSlot(kSlotBytes);

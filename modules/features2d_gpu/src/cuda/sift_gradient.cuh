@@ -3,25 +3,15 @@
 
 #include <cuda_runtime.h>
 
+#include <annex/detail/cuda/quick_math.cuh>
+
 namespace annex::sift::cuda {
 
 constexpr float kLog2E = 1.44269504F;
 
-// The special-function unit's approximations, without the library's handling of denormals.
-__device__ __forceinline__ float quickInverse(float x) {
-  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
-__device__ __forceinline__ float quickSqrt(float x) {
-  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
-__device__ __forceinline__ float quickExp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
+using detail::quickExp2;
+using detail::quickInverse;
+using detail::quickSqrt;
 
 // Adding this to a small float rounds it to an integer, which then stands in the low bits.
 constexpr float kRounder = 12582912.0F;

@@ -6,7 +6,7 @@ namespace annex::hmm::cpu {
 
 Emitter::Emitter(const Model& model)
     : model_(model), distances_(model.dims()), terms_(model.mixtures) {
-  if (model.isGaussian()) gaussians_.emplace(model);
+  if (model.isGaussian()) gaussians_ = Whitened(model);
   if (model.emission != Emission::Categorical) return;
   logSymbols_ = model.symbols.t();
   for (double& value : cv::Mat_<double>(logSymbols_)) value = std::log(value);
@@ -15,7 +15,7 @@ Emitter::Emitter(const Model& model)
 double Emitter::termOf(const float* x, int component) {
   const int dims = model_.dims();
   const auto* mean = model_.means.ptr<double>(component);
-  const auto* whitening = gaussians_->whitening.ptr<double>(component);
+  const auto* whitening = gaussians_.whitening.ptr<double>(component);
   double* distances = distances_.data();
   for (int d = 0; d < dims; ++d) distances[d] = x[d] - mean[d];
   double squares = 0;
@@ -33,7 +33,7 @@ double Emitter::termOf(const float* x, int component) {
       squares += y * y;
     }
   }
-  return gaussians_->constants[component] - 0.5 * squares;
+  return gaussians_.constants[component] - 0.5 * squares;
 }
 
 void Emitter::evaluate(const void* frame, double* densities) {

@@ -1,8 +1,6 @@
 // Log-densities and emission counts of one frame, in double precision.
 #pragma once
 
-#include <optional>
-
 #include "gaussians.hpp"
 
 namespace annex::hmm::cpu {
@@ -23,7 +21,7 @@ class Emitter {
   void addMoments(double share, int component, Statistics& statistics) const;
 
   const Model& model_;
-  std::optional<Whitened> gaussians_;
+  Whitened gaussians_;
   cv::Mat logSymbols_;  // a row per symbol
   std::vector<double> distances_;
   std::vector<double> terms_;

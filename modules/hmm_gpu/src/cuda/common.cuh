@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include <annex/detail/cuda/launch.cuh>
+#include <annex/detail/cuda/quick_math.cuh>
 #include <annex/detail/cuda/warp.cuh>
 
 #include "cuda/kernels.hpp"
@@ -22,6 +23,8 @@ using detail::launch;
 using detail::lesser;
 using detail::multiprocessors;
 using detail::offsetOf;
+using detail::quickExp2;
+using detail::quickLog2;
 using detail::threadIndex;
 using detail::threadsFor;
 using detail::warpIndex;
@@ -37,17 +40,6 @@ inline int lanesFor(int count) {
   return lanes;
 }
 
-// One instruction each, good to 2^-22.
-__device__ __forceinline__ float fastExp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
-__device__ __forceinline__ float fastLog2(float x) {
-  asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
 __device__ __forceinline__ void prefetch(const void* address) {
   asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }
@@ -58,12 +50,12 @@ struct RunningLogSum {
   float sum = 0;
 
   __device__ void add(float term) {
-    const float ratio = fastExp2(-fabsf(term - peak));
+    const float ratio = quickExp2(-fabsf(term - peak));
     const bool rises = term > peak;
     sum = fmaf(rises ? sum : 1, ratio, rises ? 1 : sum);
     peak = fmaxf(peak, term);
   }
-  __device__ float value() const { return peak + fastLog2(sum); }
+  __device__ float value() const { return peak + quickLog2(sum); }
 };
 
 // A lane per total and a warp per share of the slabs.

@@ -67,7 +67,7 @@ struct PairTerm {
     double sum = 0;
 #pragma unroll 8
     for (int i = 0; i < count; ++i, from += chain.pitch, to += chain.pitch)
-      sum += fastExp2(static_cast<float>(__ldg(from) + weight + __ldg(to)));
+      sum += quickExp2(static_cast<float>(__ldg(from) + weight + __ldg(to)));
     return sum;
   }
 };

@@ -110,7 +110,7 @@ __global__ void __launch_bounds__(kThreads)
     if (f >= count) continue;
     out.values[offsetOf(first + f, out.pitch) + state] = sums[f].value();
     for (int mixture = 0; shares != nullptr && mixture < mixtures; ++mixture)
-      share(f, mixture) = fastExp2(share(f, mixture) - sums[f].peak) / fmaxf(sums[f].sum, 1);
+      share(f, mixture) = quickExp2(share(f, mixture) - sums[f].peak) / fmaxf(sums[f].sum, 1);
   }
 }
 

@@ -131,7 +131,7 @@ __global__ void posteriorsKernel(const Job job, int lanes) {
     for (int other = 1; other < lanes; other *= 2)
       peak = greater(peak, __shfl_xor_sync(kAllLanes, peak, other));
     const auto power = [&](int i) {
-      return fastExp2(static_cast<float>(forward[i] + backward[i] - peak));
+      return quickExp2(static_cast<float>(forward[i] + backward[i] - peak));
     };
     float sum = 0;
     for (int i = rank; i < states; i += lanes) sum += power(i);
@@ -139,7 +139,7 @@ __global__ void posteriorsKernel(const Job job, int lanes) {
     for (int i = rank; i < states; i += lanes) {
       job.lattice.posteriors[row + i] = sum > 0 ? power(i) / sum : 0;
       backward[i] =
-          sum > 0 ? backward[i] + job.densities.at(frame)[i] - peak - fastLog2(sum) : kNever;
+          sum > 0 ? backward[i] + job.densities.at(frame)[i] - peak - quickLog2(sum) : kNever;
     }
   }
 }

@@ -37,9 +37,11 @@ Chunk chunkOf(const std::vector<int>& offsets, int first, int end, int states) {
   sorted.reserve(end - first);
   for (int i = first; i < end; ++i)
     sorted.push_back({offsets[i] - offsets[first], offsets[i + 1] - offsets[i], i, 0, 0});
-  const auto longer = [](const Piece& a, const Piece& b) { return a.length > b.length; };
+  const auto longer = [](const Piece& a, const Piece& b) {
+    return a.length != b.length ? a.length > b.length : a.sequence < b.sequence;
+  };
   if (!std::is_sorted(sorted.begin(), sorted.end(), longer))
-    std::stable_sort(sorted.begin(), sorted.end(), longer);
+    std::sort(sorted.begin(), sorted.end(), longer);
   const auto whole = sorted.begin() + static_cast<ptrdiff_t>(countToCut(sorted, states));
   chunk.list.assign(whole, sorted.end());
   Pieces& pieces = chunk.pieces;

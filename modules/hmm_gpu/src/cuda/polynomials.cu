@@ -174,7 +174,7 @@ __device__ void fillTile(const MomentsJob& job, int first, int end, int firstSta
 #pragma unroll 4
     for (int s = q; s < states; s += 4) {
       const float posterior = first + f < end ? job.posteriors[here + s] : 0;
-      tile.offsets[s][f] = fastLog2(posterior) + kShareGainBits - job.densities.values[here + s];
+      tile.offsets[s][f] = quickLog2(posterior) + kShareGainBits - job.densities.values[here + s];
       prefetch(job.posteriors + ahead + s);
       prefetch(job.densities.values + ahead + s);
     }
@@ -225,8 +225,8 @@ struct Components {
         const float2 offset =
             *reinterpret_cast<const float2*>(&tile.offsets[rows[i]][first + 8 * n + lane % 4 * 2]);
         pairs[n][i] = detail::splitPair<kHalf>(
-            fastExp2(fmaf(values[i / 2][i % 2 * 2], 1 / kTermGain, offset.x)),
-            fastExp2(fmaf(values[i / 2][i % 2 * 2 + 1], 1 / kTermGain, offset.y)));
+            quickExp2(fmaf(values[i / 2][i % 2 * 2], 1 / kTermGain, offset.x)),
+            quickExp2(fmaf(values[i / 2][i % 2 * 2 + 1], 1 / kTermGain, offset.y)));
       }
     }
     shares[0] = tileOf(pairs[0][0], pairs[0][1], pairs[1][0], pairs[1][1]);

@@ -216,7 +216,7 @@ struct Feed {
       const float4 logs = shared.densities[step % kDepth][e][threadIndex()];
       peaks[e] = shared.peaks[step % kDepth][e][threadIndex()];
       const Four values = {logs.x, logs.y, logs.z, logs.w};
-      for (int i = 0; i < 4; ++i) out[e][i] = in[e][i] * fastExp2(values[i] - peaks[e]);
+      for (int i = 0; i < 4; ++i) out[e][i] = in[e][i] * quickExp2(values[i] - peaks[e]);
     }
   }
 };
@@ -255,7 +255,7 @@ __global__ void __launch_bounds__(Pitch, 1) forwardKernel(const Job job) {
       for (float& value : predicted[e]) value *= scale;
       if (step >= feed.length[e]) continue;
       sound[e] &= sums[e] >= kLeastTotal;
-      scores[e] += fastLog2(sums[e]) + peaks[e];
+      scores[e] += quickLog2(sums[e]) + peaks[e];
       if (job.lattice.forward != nullptr) {
         *feed.template quadIn<uint4>(job.lattice.forward, feed.first[e] + step) =
             splitScaled(alpha[e], scale);

@@ -26,9 +26,9 @@ __device__ T ofTeam(T value, int teamSize, Combine combine) {
 __device__ double logTotal(double joint, int teamSize) {
   const double peak =
       ofTeam(greater(joint, -DBL_MAX), teamSize, [](double a, double b) { return greater(a, b); });
-  const float sum = ofTeam(fastExp2(static_cast<float>(joint - peak)), teamSize,
+  const float sum = ofTeam(quickExp2(static_cast<float>(joint - peak)), teamSize,
                            [](float a, float b) { return a + b; });
-  return sum > 0 ? peak + fastLog2(sum) : HUGE_VAL;
+  return sum > 0 ? peak + quickLog2(sum) : HUGE_VAL;
 }
 
 // A team per piece, and a thread per state.
@@ -70,8 +70,8 @@ __global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob job)
       double peak = -DBL_MAX;
       for (int k = 0; k < Width; ++k) peak = greater(peak, edges.term(later, k));
       for (int k = 0; k < Width; ++k)
-        sum += powers[k] = fastExp2(static_cast<float>(edges.term(later, k) - peak));
-      const double backward = peak + fastLog2(sum);
+        sum += powers[k] = quickExp2(static_cast<float>(edges.term(later, k) - peak));
+      const double backward = peak + quickLog2(sum);
       current[state] = backward + density;
       joint = forward + backward;
     }
@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob job)
       }
     }
     if (step >= length) continue;
-    const float posterior = fastExp2(static_cast<float>(joint - total));
+    const float posterior = quickExp2(static_cast<float>(joint - total));
     job.lattice.posteriors[place] = fminf(posterior, 1);
     const float share = step > 0 || run.piece.after > 0 ? __fdividef(posterior, fmaxf(sum, 1)) : 0;
     for (int k = 0; k < Width; ++k) counts[k] += share * powers[k];

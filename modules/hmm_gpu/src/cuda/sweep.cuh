@@ -24,8 +24,8 @@ __device__ __forceinline__ double combine(int count, Term term, int& winner) {
   float sum = 0;
 #pragma unroll kUnrolled
   for (int i = 0; i < (Count > 0 ? Count : count); ++i)
-    sum += fastExp2(static_cast<float>(term(i) - peak));
-  return peak + fastLog2(sum);
+    sum += quickExp2(static_cast<float>(term(i) - peak));
+  return peak + quickLog2(sum);
 }
 
 // One step along the edges. With a Width, a thread has one state and holds its edges in registers.

@@ -60,7 +60,7 @@ class Foraging : public Population<T> {
     strokes()[cell] = swimsOn ? strokes()[cell] + 1 : 0;
     this->costs()[cell] = felt;
     const T sum = (age() == 0 ? 0 : health()[cell]) + felt / static_cast<T>(settings.lifetime);
-    health()[cell] = sum == sum ? sum : T(HUGE_VAL);
+    health()[cell] = nanAsWorst(sum);
   }
 
   // The healthier half splits, and takes the places of the other.

@@ -20,6 +20,11 @@
 
 namespace annex::detail::optim {
 
+template <typename T>
+ANNEX_HD T nanAsWorst(T cost) {
+  return cost < T(HUGE_VAL) ? cost : T(HUGE_VAL);
+}
+
 // The least key and its index. Of equal keys the first wins. At +inf the index means nothing.
 struct Pick {
   double key = HUGE_VAL;
@@ -167,7 +172,7 @@ struct Population {
 // Returns the cost as the algorithm took it.
 template <typename T, typename Algorithm>
 ANNEX_HD T settle(const Algorithm& algorithm, Team team, int item, T cost) {
-  cost = cost == cost ? cost : T(HUGE_VAL);
+  cost = nanAsWorst(cost);
   algorithm.accept(team, item, cost);
   return cost;
 }

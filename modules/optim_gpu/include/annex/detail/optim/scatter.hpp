@@ -21,7 +21,7 @@ class Scatter : public Population<T> {
 
   ANNEX_HD static int referenceSize(const Settings& settings) {
     return clamped(
-        static_cast<int>(0.5F + sqrtf(0.25F + 2 * static_cast<float>(settings.population))), 4,
+        static_cast<int>(roundf(sqrtf(0.25F + 2 * static_cast<float>(settings.population)))), 4,
         256);
   }
   ANNEX_HD static int poolSize(const Settings& settings) { return greater(settings.population, 6); }
