@@ -103,7 +103,10 @@ class Hoard {
     while (giveSome()) continue;
   }
 
-  bool giveSome() { return given_ < pieces_.size() && cudaFree(pieces_[given_++]) == cudaSuccess; }
+  bool giveSome() {
+    if (given_ == pieces_.size()) return false;
+    return cudaFree(pieces_[given_++]) == cudaSuccess;
+  }
 
  private:
   bool take(size_t bytes) {

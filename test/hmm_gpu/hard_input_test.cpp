@@ -174,7 +174,7 @@ TEST_P(HmmHardInput, BadShapesAreNamed) {
 TEST_P(HmmHardInput, BadParametersAreNamedAndChangeNothing) {
   const cv::Ptr<HMM> model = randomHmm({Emission::Full, 2, 2}, 1);
   const auto setting = [&](cv::Mat HMM::Parameters::* member, int rows,
-                           std::vector<double> values) {
+                           const std::vector<double>& values) {
     HMM::Parameters parameters;
     parameters.*member = cv::Mat(values, true).reshape(1, rows);
     return [=] { model->setParameters(parameters); };

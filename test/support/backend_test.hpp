@@ -32,7 +32,7 @@ class BackendTest : public testing::TestWithParam<Backend> {
 
 // Whether `call` throws a cv::Exception whose message has `words` in it.
 template <typename Call>
-testing::AssertionResult failsWith(const std::string& words, Call call) {
+testing::AssertionResult failsWith(const std::string& words, const Call& call) {
   try {
     call();
   } catch (const cv::Exception& error) {

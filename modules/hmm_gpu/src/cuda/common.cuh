@@ -103,7 +103,8 @@ template <typename T, typename Fill>
 void sumInSlabs(int frames, int wanted, int longest, size_t count, Scratch scratch, double* totals,
                 cudaStream_t stream, Fill fill) {
   const auto room = static_cast<int>(lesser<size_t>(scratch.bytes / (count * sizeof(T)), 1 << 15));
-  const int length = lesser(detail::roundUp(divUp(frames, lesser(wanted, room)), 64), longest);
+  const int aim = greater(lesser(wanted, room), 1);
+  const int length = lesser(detail::roundUp(divUp(frames, aim), 64), longest);
   for (int first = 0; first < frames;) {
     const int slabs = lesser(room, divUp(frames - first, length));
     const auto end = static_cast<int>(lesser<size_t>(frames, first + offsetOf(slabs, length)));

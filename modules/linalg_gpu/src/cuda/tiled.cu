@@ -21,7 +21,7 @@ struct Job {
 // For a whole warp. Returns the count, which may be beyond `needed`.
 __device__ __forceinline__ int awaitCount(const unsigned* counter, int needed) {
   int count = 0;
-  do {
+  do {  // NOLINT(bugprone-infinite-loop): the assembly writes `count`.
     asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(count) : "l"(counter) : "memory");
   } while (count < needed);
   __syncwarp();

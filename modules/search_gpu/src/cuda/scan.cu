@@ -219,7 +219,7 @@ __global__ void expandKernel(const uint64_t* keys, size_t count, KeyFormat forma
 size_t mostFilterWords() {
   const size_t room =
       detail::deviceAttribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - sizeof(Queues);
-  return size_t{1} << (bitsFor(room / sizeof(uint32_t) + 1) - 1);
+  return (size_t{1} << bitsFor(room / sizeof(uint32_t) + 1)) / 2;
 }
 
 void scan(const Group& group, const Span& span, uint32_t overlap, const Found& found,

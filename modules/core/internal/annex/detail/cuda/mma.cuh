@@ -114,7 +114,7 @@ __device__ __forceinline__ void multiplyAdd(float (&sum)[4], const SplitTile& a,
 template <bool Transposed>
 __device__ __forceinline__ uint4 loadMatrices(const void* row) {
   uint4 out;
-  if constexpr (Transposed) {
+  if constexpr (Transposed) {  // NOLINT(bugprone-branch-clone): it does not read the assembly.
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(out.x), "=r"(out.y), "=r"(out.z), "=r"(out.w)
                  : "r"(sharedAddress(row))

@@ -21,7 +21,15 @@ class ANNEX_API Fused {
   virtual std::unique_ptr<Launcher<T>> launcher(Stream& stream) const = 0;
 };
 
+// Not std::is_invocable, to which Clang shows no __device__ operator.
 template <typename T, typename Functor>
-constexpr bool kTakesTeam = std::is_invocable_v<const Functor&, const T*, int, Team>;
+ANNEX_HD auto takesTeam(const Functor* functor)
+    -> decltype((*functor)(static_cast<const T*>(nullptr), 0, std::declval<Team>()),
+                std::true_type());
+template <typename T>
+ANNEX_HD std::false_type takesTeam(const void* functor);
+
+template <typename T, typename Functor>
+constexpr bool kTakesTeam = decltype(takesTeam<T>(static_cast<const Functor*>(nullptr)))::value;
 
 }  // namespace annex::detail::optim
