@@ -90,6 +90,13 @@ class Search {
   }
 
  private:
+  void clear(void* first, size_t itemBytes, size_t items) const {
+    context_.fill({},
+                  {static_cast<uint8_t*>(first), itemBytes, static_cast<int>(items),
+                   static_cast<int>(itemBytes / 4), 4},
+                  {});
+  }
+
   void allocate() {
     const Sizes& sizes = job_.sizes;
     job_.lower = bounds_.data();
@@ -98,6 +105,9 @@ class Search {
     rows_ = {context_, runs_ * sizes.rows * job_.settings.pitch()};
     best_ = {context_, runs_ * dims_};
     records_ = {context_, runs_ * kMostRecords};
+    // Both come back whole, however little is written.
+    clear(best_.data(), sizeof(T), best_.size());
+    clear(records_.data(), sizeof(Record), records_.size());
     State first{};
     first.best = HUGE_VAL;
     first.count = std::min(job_.settings.population, job_.settings.budget);
@@ -116,8 +126,7 @@ class Search {
     const size_t numbers = layout.add<int>(runs_ * sizes.numbers);
     zeroed_ = std::make_unique<detail::Buffer>(context_, layout.bytes());
     constexpr int kLine = 256;
-    context_.fill(
-        {}, {zeroed_->data(), kLine, static_cast<int>(layout.bytes() / kLine), kLine / 4, 4}, {});
+    clear(zeroed_->data(), kLine, layout.bytes() / kLine);
     job_.gates = zeroed_->data<Gate>(gates);
     job_.beacons = zeroed_->data<Beacon>(beacons);
     job_.costs = zeroed_->data<T>(costs);

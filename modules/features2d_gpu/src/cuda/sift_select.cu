@@ -35,16 +35,17 @@ __device__ __forceinline__ void forEachKept(const Lists& lists, int count, const
   struct alignas(16) Run {
     uint16_t buckets[kRun];
   };
-  for (int first = threadIndex() * kRun; first < count; first += kThreads * kRun) {
+  const auto consider = [&](int point, int bucket) {
+    if (bucket != kMaskedOut && filter.passes(lists, point)) visit(point, bucket);
+  };
+  for (int first = threadIndex() * kRun; first + kRun <= count; first += kThreads * kRun) {
     const Run run = *reinterpret_cast<const Run*>(lists.buckets + first);
 #pragma unroll
-    for (int i = 0; i < kRun; ++i) {
-      const int bucket = run.buckets[i];
-      if (first + i < count && bucket != kMaskedOut && filter.passes(lists, first + i)) {
-        visit(first + i, bucket);
-      }
-    }
+    for (int i = 0; i < kRun; ++i) consider(first + i, run.buckets[i]);
   }
+  // The last threads have the least to do above.
+  const int fromEnd = kThreads - threadIndex();
+  if (fromEnd <= count % kRun) consider(count - fromEnd, lists.buckets[count - fromEnd]);
 }
 
 struct Census {

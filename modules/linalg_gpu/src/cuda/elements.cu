@@ -39,8 +39,8 @@ __global__ void triangleKernel(Triangle move, View<const T> src, View<T> dst, in
   const int order = src.cols;
   const int first = static_cast<int>(blockIdx.x / side) * order;
   const int top = static_cast<int>(blockIdx.x % side) * kWarpSize;
-  const int left = static_cast<int>(blockIdx.y) * kWarpSize;
-  if (left > top) return;
+  const int left = top - static_cast<int>(blockIdx.y) * kWarpSize;
+  if (left < 0) return;
   const auto forSquare = [&](auto below, auto above) {
     for (int i = warpIndex(); i < kWarpSize; i += detail::kFlatThreads / kWarpSize) {
       const int j = laneIndex();
@@ -60,9 +60,13 @@ __global__ void triangleKernel(Triangle move, View<const T> src, View<T> dst, in
     forSquare(read, skip);
   }
   __syncthreads();
-  if (move == Triangle::CopyLower) forSquare(write, skip);
-  if (move == Triangle::MirrorLower) forSquare(skip, write);
-  if (move == Triangle::UpperToLower) forSquare(write, clear);
+  if (move == Triangle::MirrorLower) {
+    forSquare(write, write);
+  } else if (move == Triangle::UpperToLower || top - left <= kWidestCorner) {
+    forSquare(write, clear);
+  } else {
+    forSquare(write, skip);
+  }
 }
 
 // A block per column.
@@ -91,8 +95,10 @@ __global__ void measureKernel(Correction job) {
 template <typename T>
 void moveTriangle(Triangle move, View<const T> src, View<T> dst, cudaStream_t stream) {
   const int side = divUp(src.cols, kWarpSize);
-  launch(triangleKernel<T>, {dim3(src.rows / src.cols * side, side), detail::kFlatThreads}, stream,
-         move, src, dst, side);
+  const bool onlyClears = move == Triangle::CopyLower && src.data == dst.data;
+  const int diagonals = onlyClears ? detail::lesser(side, kWidestCorner / kWarpSize + 1) : side;
+  launch(triangleKernel<T>, {dim3(src.rows / src.cols * side, diagonals), detail::kFlatThreads},
+         stream, move, src, dst, side);
 }
 
 template <typename T>

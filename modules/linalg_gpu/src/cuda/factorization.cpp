@@ -88,10 +88,8 @@ class Blocked {
       for (Queue* queue : {&main_, &urgent})
         queue->split = {context, splitUpdateBytes(batch_.order(), band * width_)};
     }
-    if (batch_.src.data != batch_.dst.data) {
-      moveTriangle(Triangle::CopyLower, batch_.src, batch_.dst, main_.stream());
-      batch_.src = readOnly(batch_.dst);
-    }
+    moveTriangle(Triangle::CopyLower, batch_.src, batch_.dst, main_.stream());
+    batch_.src = readOnly(batch_.dst);
     try {
       urgent.context.waitFor(context);
       for (int first = 0; first < panels_;) {

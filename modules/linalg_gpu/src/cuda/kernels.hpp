@@ -56,9 +56,12 @@ template <typename T>
 void substitute(View<const T> factor, View<T> x, cudaStream_t stream);
 
 // elements.cu. All take batches.
+// An update may read and write this many columns beyond the diagonal.
+constexpr int kWidestCorner = 1024;
+
 enum class Triangle {
-  CopyLower,     // to the lower triangle
-  MirrorLower,   // to the upper triangle and the diagonal
+  CopyLower,     // to the lower triangle, and set that many columns beyond it to 0
+  MirrorLower,   // to both triangles
   UpperToLower,  // and set the upper triangle to 0
 };
 template <typename T>

@@ -100,8 +100,7 @@ template <typename T>
 void Libraries<T>::update(Context& context, View<const T> panel, View<T> target, int count,
                           int order) {
   // Up to this width a second launch costs more than the corner above the diagonal.
-  constexpr int kWidestWhole = 1024;
-  const int skipped = target.cols > kWidestWhole ? target.cols : 0;
+  const int skipped = target.cols > kWidestCorner ? target.cols : 0;
   const int ld = leading(target);
   const auto stride = static_cast<long long>(ld) * order;
   for (int i = 0; i < count && skipped > 0; ++i) {
