@@ -28,7 +28,10 @@ GpuMat refine(const GpuMat& a, const GpuMat& b, int& iterations, Stream& stream)
   const Refiner& refiner = enginesOf(context).refiner;
   const detail::Array<double> scales(context, a.rows);
   const detail::Array<double> rowSums(context, a.rows);
-  GpuMat factor(a.size(), CV_32F, stream);
+  // cuBLAS reads a triangle's rows to a multiple of 32 columns.
+  const GpuMat padded(a.rows, detail::roundUp(a.cols, 32), CV_32F, stream);
+  if (padded.cols > a.cols) padded.colRange(a.cols, padded.cols).setTo(0, stream);
+  GpuMat factor = padded.colRange(0, a.cols);
   refiner.narrow(context,
                  {viewOf<const double>(a), viewOf<float>(factor), scales.data(), rowSums.data()});
   std::vector<int> status;

@@ -57,7 +57,7 @@ class CudaEngine final : public Engine {
     placed.space.data = memory.data<float>(planes);
     if (listSize != lists_.size || !launchesAlike(placed, plan_)) graph_.reset();
     plan_ = std::move(placed);
-    bytesToClear_ = extrema - counters;
+    bytesToClear_ = extrema - (planes + sizeof(float) * plan.floats);
     lists_ = {memory.data<cuda::Counters>(counters),
               memory.data<uint32_t>(claimed),
               listSize,
@@ -97,7 +97,17 @@ class CudaEngine final : public Engine {
 
  private:
   void clearLists(cudaStream_t stream) const {
-    checkCuda(cudaMemsetAsync(lists_.counters, 0, bytesToClear_, stream), "clearing SIFT's lists");
+    checkCuda(cudaMemsetAsync(plan_.space.data + plan_.floats, 0, bytesToClear_, stream),
+              "clearing SIFT's lists");
+  }
+
+  // Halving does not write beyond the width. Only a provided keypoint's descriptor reads there.
+  static void clearPadding(const Plane& halved, cudaStream_t stream) {
+    if (halved.pitch == halved.width) return;
+    checkCuda(
+        cudaMemset2DAsync(halved.row(0) + halved.width, sizeof(float) * halved.pitch, 0,
+                          sizeof(float) * (halved.pitch - halved.width), halved.height, stream),
+        "clearing SIFT's planes");
   }
 
   void buildFirstPlane(const Image& image) {
@@ -135,8 +145,11 @@ class CudaEngine final : public Engine {
       orderAfter(branch, chain_.get());
       blurLayer(octave, space.layers + 1, branch);
       blurLayer(octave, space.layers + 2, branch);
-      if (search == Search::Extrema)
+      if (search == Search::Extrema) {
         cuda::findExtrema(space, octave, plan_.thresholds, lists_, branch);
+      } else if (octave > 0) {
+        clearPadding(space.plane(octave, 0), branch);
+      }
     }
     for (int octave = 0; octave < space.octaveCount; ++octave) {
       orderAfter(stream, branches_[octave].get());
