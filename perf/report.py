@@ -67,8 +67,11 @@ class Results:
         value = self.runs.get(name, {}).get(key)
         return "" if value is None else shown(value / unit)
 
-    def gain(self, name: str, other: str) -> float:
-        return self.runs[f"{name}/{other}"]["real_time"] / self.runs[f"{name}/cuda"]["real_time"]
+    def gains(self, name: str) -> list[tuple[float, str]]:
+        """Over each peer. A peer on the CPU always starts from the host."""
+        ours = self.runs[f"{name}/cuda"]["real_time"]
+        theirs = {peer: self.runs.get(f"{name.removesuffix('-host')}/{peer}") for peer in PEERS}
+        return [(run["real_time"] / ours, peer) for peer, run in theirs.items() if run]
 
 
 def shown(value: float) -> str:
@@ -157,7 +160,7 @@ def chart(results: Results) -> str:
         parts.append(f'<path d="M{x} {top}V{bottom}" stroke="#ddd"/>')
         parts.append(f'<text x="{x}" y="{bottom + 16}" text-anchor="middle">{10**power:,}</text>')
     for row, name in enumerate(CHARTED):
-        gains = [(results.gain(name, p), p) for p in PEERS if f"{name}/{p}" in results.runs]
+        gains = results.gains(name)
         if not gains:
             continue
         gain, peer = min(gains)
