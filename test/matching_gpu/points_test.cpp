@@ -125,8 +125,8 @@ TEST_P(PointSets, DescriptorsSettleASymmetry) {
 TEST_P(PointSets, TakesRegionsDeviceArraysAndLargeCoordinates) {
   const PointPair pair = makePointPair(16, 0, 2, 0.002, 6);
   cv::Mat wide(18, 5, CV_32F, cv::Scalar(0));
-  cv::Mat(pair.train).reshape(1).copyTo(wide.colRange(1, 3));
-  const cv::Mat far = cv::Mat_<double>(cv::Mat(pair.query).reshape(1)) + 4e9;
+  cv::Mat(pair.train).reshape(1, 18).copyTo(wide.colRange(1, 3));
+  const cv::Mat far = cv::Mat_<double>(cv::Mat(pair.query).reshape(1, 16)) + 4e9;
   Stream stream;
   Matches matches;
   TensorMatcher::create()->matchPoints(far, GpuMat(wide, stream).colRange(1, 3), matches,

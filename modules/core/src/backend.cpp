@@ -1,6 +1,5 @@
 #include <atomic>
 #include <cstdlib>
-#include <optional>
 #include <string>
 
 #include <annex/core.hpp>
@@ -26,10 +25,9 @@ Backend backendFromEnvironment() {
   return Backend::CUDA;
 }
 
-std::atomic<std::optional<Backend>>& chosenBackend() {
-  static std::atomic<std::optional<Backend>> choice{std::nullopt};
-  return choice;
-}
+// Not one atomic std::optional, for which Clang needs libatomic.
+std::atomic<bool> isChosen = false;
+std::atomic<Backend> chosenBackend = Backend::CPU;
 
 }  // namespace
 
@@ -40,14 +38,15 @@ void detail::requireCuda() {
 }
 
 Backend getDefaultBackend() {
-  if (const std::optional<Backend> choice = chosenBackend().load()) return *choice;
+  if (isChosen) return chosenBackend;
   static const Backend fromEnvironment = backendFromEnvironment();
   return fromEnvironment;
 }
 
 void setDefaultBackend(Backend backend) {
   if (backend == Backend::CUDA) detail::requireCuda();
-  chosenBackend().store(backend);
+  chosenBackend = backend;
+  isChosen = true;
 }
 
 int getCudaEnabledDeviceCount() { return cudaProbe().devices; }
