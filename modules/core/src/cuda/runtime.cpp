@@ -2,6 +2,8 @@
 
 #include <annex/detail/error.hpp>
 
+#include "backends.hpp"
+
 namespace annex::detail {
 
 void checkCuda(cudaError_t status, const char* action) {
@@ -15,16 +17,14 @@ void checkCuda(cudaError_t status, const char* action) {
 }
 
 int deviceAttribute(cudaDeviceAttr attribute) {
-  int device = 0;
+  const int device = currentCudaDevice();
   int value = 0;
-  checkCuda(cudaGetDevice(&device), "reading the current device");
   checkCuda(cudaDeviceGetAttribute(&value, attribute, device), "reading a device attribute");
   return value;
 }
 
 DeviceScope::DeviceScope(int device) {
-  int current = 0;
-  checkCuda(cudaGetDevice(&current), "reading the current device");
+  const int current = currentCudaDevice();
   if (current == device) return;
   checkCuda(cudaSetDevice(device), "choosing a device");
   previous_ = current;

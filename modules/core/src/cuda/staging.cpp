@@ -6,6 +6,8 @@
 
 #include <opencv2/core.hpp>
 
+#include "backends.hpp"
+
 namespace annex::detail {
 namespace {
 
@@ -93,8 +95,7 @@ void Staging::uploadInLanes(const Block& host, const Block& dst, cudaStream_t st
 
 void Staging::upload(const Block& host, const Block& dst, cudaStream_t stream) {
   const std::scoped_lock lock(mutex_);
-  int device = 0;
-  checkCuda(cudaGetDevice(&device), "reading the current device");
+  const int device = currentCudaDevice();
   // OpenCV's threads are on device 0, which switching back to would start even where it is unused.
   // On them cudaStreamPerThread would be another stream.
   if (host.rowBytes() * host.rows >= kLeastForLanes && device == 0 && stream != cudaStreamPerThread)
