@@ -52,6 +52,27 @@ TEST_P(CholeskyOnGpuAtScale, BlockedOrders) {
   expectFactoring(randomSpd(1000, CV_32F, 5));
 }
 
+TEST_P(CholeskyOnGpuAtScale, BlockedOrdersInPlaceInRegions) {
+  for (const auto& [order, type] : {std::pair{4651, CV_32F}, {2601, CV_64F}}) {
+    const cv::Mat matrix = randomSpd(order, type);
+    // Of the first array only the matrix is ever written; the second has a frame to keep.
+    GpuMat pitched(matrix);
+    cholesky(pitched, pitched);
+    expectFactors(matrix, downloaded(pitched));
+
+    cv::Mat host(order + 2, order + 4, type, cv::Scalar(7));
+    const cv::Rect rect(1, 1, order, order);
+    matrix.copyTo(host(rect));
+    const GpuMat whole(host);
+    GpuMat region = whole(rect);
+    cholesky(region, region);
+    host = downloaded(whole);
+    expectFactors(matrix, host(rect));
+    host(rect) = 7;
+    EXPECT_EQ(cv::countNonZero(host != 7), 0);
+  }
+}
+
 TEST_P(CholeskyOnGpuAtScale, TensorCoresKeepSinglePrecision) {
   expectFactoring(kernelSpd(4700, CV_32F, 300));
   expectFactoring(kernelSpd(4700, CV_32F, 300, 30));
