@@ -7,6 +7,7 @@
 #include <annex/detail/cuda/launch.cuh>
 #include <annex/detail/cuda/quick_math.cuh>
 #include <annex/detail/cuda/warp.cuh>
+#include <annex/detail/prefetch.hpp>
 
 #include "cuda/kernels.hpp"
 
@@ -23,6 +24,7 @@ using detail::launch;
 using detail::lesser;
 using detail::multiprocessors;
 using detail::offsetOf;
+using detail::prefetch;
 using detail::quickExp2;
 using detail::quickLog2;
 using detail::threadIndex;
@@ -38,10 +40,6 @@ inline int lanesFor(int count) {
   int lanes = 1;
   while (lanes < count && lanes < kWarpSize) lanes *= 2;
   return lanes;
-}
-
-__device__ __forceinline__ void prefetch(const void* address) {
-  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }
 
 // The logarithm of a sum of powers, a term at a time, with one exponential each.

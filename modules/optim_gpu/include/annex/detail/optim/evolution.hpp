@@ -54,6 +54,7 @@ class Evolution : public Population<T> {
 
   ANNEX_HD void propose(Team team, int item) const {
     if (state.step == 0) return this->scatter(team, item, candidate(item));
+    // A barrier between blocks empties the first cache, and a small step is a chain of such misses.
     prefetch(this->costs() + idOf(item));
     const Draw random = this->draw(item, 1);
     const T* self = member(item);

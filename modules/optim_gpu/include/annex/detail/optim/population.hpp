@@ -16,6 +16,7 @@
 
 #include <annex/detail/optim/job.hpp>
 #include <annex/detail/optim/random.hpp>
+#include <annex/detail/prefetch.hpp>
 #include <annex/optim_team.hpp>
 
 namespace annex::detail::optim {
@@ -49,13 +50,6 @@ struct Sums {
 template <typename T>
 ANNEX_HD bool comesBefore(const T* costs, int a, int b) {
   return costs[a] < costs[b] || (costs[a] == costs[b] && a < b);
-}
-
-// A barrier between blocks empties the first cache, and a small step is a chain of such misses.
-ANNEX_HD void prefetch([[maybe_unused]] const void* address) {
-#ifdef __CUDA_ARCH__
-  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
-#endif
 }
 
 // Four neighbouring values of a row.
