@@ -1,5 +1,9 @@
 #include <annex/detail/cuda/runtime.hpp>
 
+#include <map>
+#include <mutex>
+#include <utility>
+
 #include <annex/detail/error.hpp>
 
 #include "backends.hpp"
@@ -21,6 +25,25 @@ int deviceAttribute(cudaDeviceAttr attribute) {
   int value = 0;
   checkCuda(cudaDeviceGetAttribute(&value, attribute, device), "reading a device attribute");
   return value;
+}
+
+const cudaFuncAttributes& attributesOf(const void* kernel) {
+  struct Known {
+    std::mutex mutex;
+    std::map<std::pair<int, const void*>, cudaFuncAttributes> attributes;
+  };
+  // Never destroyed, since the destructors of other statics may launch kernels.
+  static Known& known = *new Known;
+  const std::pair key(currentCudaDevice(), kernel);
+  std::unique_lock lock(known.mutex);
+  if (const auto found = known.attributes.find(key); found != known.attributes.end())
+    return found->second;
+  // Loading a kernel can wait for the GPU, which must not hold up other threads.
+  lock.unlock();
+  cudaFuncAttributes attributes{};
+  checkCuda(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
+  lock.lock();
+  return known.attributes.emplace(key, attributes).first->second;
 }
 
 DeviceScope::DeviceScope(int device) {

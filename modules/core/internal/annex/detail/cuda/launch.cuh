@@ -44,8 +44,7 @@ __device__ __forceinline__ void admitNextKernel() {
 template <typename... Parameters, typename... Arguments>
 void launch(void (*kernel)(Parameters...), const LaunchShape& shape, cudaStream_t stream,
             Arguments&&... arguments) {
-  cudaFuncAttributes compiled{};
-  checkCuda(cudaFuncGetAttributes(&compiled, kernel), "loading a kernel");
+  const cudaFuncAttributes& compiled = attributesOf(reinterpret_cast<const void*>(kernel));
   if (shape.sharedBytes > static_cast<size_t>(compiled.maxDynamicSharedSizeBytes)) {
     // Always the most, so that no thread lowers what another has just raised.
     const int most = deviceAttribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -

@@ -28,9 +28,7 @@ struct SplitPair {
 
 template <typename Kernel>
 bool hasSplitProducts(Kernel kernel) {
-  cudaFuncAttributes compiled{};
-  checkCuda(cudaFuncGetAttributes(&compiled, kernel), "loading a kernel");
-  return compiled.ptxVersion >= 80;
+  return attributesOf(reinterpret_cast<const void*>(kernel)).ptxVersion >= 80;
 }
 
 template <Parts Kind>

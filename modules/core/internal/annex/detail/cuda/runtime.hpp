@@ -20,6 +20,10 @@ inline cudaStream_t cudaStreamOf(const Context& context) {
 // An attribute of the current device.
 ANNEX_API int deviceAttribute(cudaDeviceAttr attribute);
 
+// Those that a kernel had on the current device when first asked for. They are kept, because asking
+// the runtime takes a good part of a launch's time.
+ANNEX_API const cudaFuncAttributes& attributesOf(const void* kernel);
+
 inline int multiprocessors() { return deviceAttribute(cudaDevAttrMultiProcessorCount); }
 
 inline void fillBytes(void* memory, int value, size_t bytes, cudaStream_t stream) {
