@@ -31,6 +31,16 @@ TEST(Readers, RefuseSavedObjectsThatAreCutShort) {
   }
 }
 
+TEST(Readers, RefuseYamlOnWhichOpenCvWouldNotReturn) {
+  const std::string whole = fileFor("optimizer.yml");
+  for (const std::string& text :
+       {whole + "...\n- 1\n\n", whole + "... - 1\n\n", whole + "...\n---\n a: 1\nabc- 1\n\n",
+        std::string("%YAML:1.0\n---\n{ a: 1 }\nabc- 1\n\n")}) {
+    EXPECT_FALSE(reads("optimizer.yml", text)) << text;
+  }
+  EXPECT_TRUE(reads("optimizer.yml", whole + "... # appended\n\n---\n# more\nother: 1\n...\n"));
+}
+
 TEST(Readers, AnswerAnyDamageWithAResultOrAMessage) {
   cv::RNG rng(1);
   for (const std::string_view reader : kReaders) {

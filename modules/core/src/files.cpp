@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cctype>
 #include <cerrno>
 #include <fstream>
 #include <set>
@@ -22,6 +23,38 @@ bool writeDirectly(const fs::path& path, std::string_view content) {
   file << content;
   file.close();
   return !file.fail();
+}
+
+// OpenCV's parser crashes where XML ends inside a tag.
+void requireWholeXml(std::string_view text, const fs::path& path) {
+  const std::string_view closing = "</opencv_storage>";
+  const size_t end = text.rfind(closing);
+  require(end != std::string_view::npos && end + closing.size() > text.find_last_not_of(" \t\r\n"),
+          path.string(), ": is cut short, as it does not end in ", closing);
+}
+
+// OpenCV's parser can loop forever on what follows a YAML document. One that starts with a key at
+// the margin ends only at "...", so it is enough to look at what follows those.
+void requirePlainDocuments(std::string_view text, const fs::path& path) {
+  enum class Place { Before, Opened, Inside, After } place = Place::Before;
+  for (size_t start = text.find('\n'), number = 2; start != std::string_view::npos;
+       start = text.find('\n', start + 1), ++number) {
+    std::string_view line = text.substr(start + 1);
+    if (place == Place::Inside && line.substr(0, 3) != "...") continue;
+    line = line.substr(0, line.find_first_of("#\r\n"));
+    line = line.substr(0, line.find_last_not_of(' ') + 1);
+    if (line.empty() || (line[0] == '%' && place != Place::Opened)) continue;
+    if (line == "---" && place != Place::Opened) {
+      place = Place::Opened;
+    } else if (line == "..." && place != Place::After) {
+      place = Place::After;
+    } else {
+      require(place != Place::After && (std::isalpha(line[0] & 0xff) != 0 || line[0] == '_'),
+              path.string(), ": line ", number,
+              ": a YAML document must start with --- and then a key that is not indented");
+      place = Place::Inside;
+    }
+  }
 }
 
 }  // namespace
@@ -50,13 +83,9 @@ cv::FileStorage readStorage(const fs::path& path) {
   // From memory, because cv::FileStorage takes what follows a ? in a name as options.
   const std::string content = readFile(path, kMaxBytes);
   require(!content.empty(), path.string(), ": is empty");
-  // OpenCV's parser crashes where XML ends inside a tag.
   const std::string_view text = content.c_str();
-  const std::string_view closing = "</opencv_storage>";
-  require(text.substr(0, 8).find("<?xml") == std::string_view::npos ||
-              (text.rfind(closing) != std::string_view::npos &&
-               text.rfind(closing) + closing.size() > text.find_last_not_of(" \t\r\n")),
-          path.string(), ": is cut short, as it does not end in ", closing);
+  if (text.substr(0, 8).find("<?xml") != std::string_view::npos) requireWholeXml(text, path);
+  if (text.substr(0, 8).find("%YAML") != std::string_view::npos) requirePlainDocuments(text, path);
   try {
     return {content, cv::FileStorage::READ | cv::FileStorage::MEMORY};
   } catch (const cv::Exception& error) {
