@@ -69,6 +69,16 @@ TEST_P(Mats, MoveArraysLargerThanTheStagingMemory) {
   }
 }
 
+TEST_P(Mats, MoveRowsOfAnyLengthAndAlignment) {
+  cv::RNG random(3);
+  for (int trial = 0; trial < 20; ++trial) {
+    const cv::Mat dense =
+        randomMat(random, {random.uniform(400, 1500), 1 + trial * 50}, CV_8U, 256);
+    for (const cv::Mat& host : {dense, asRegion(dense)})
+      EXPECT_TRUE(sameBytes(onHost(GpuMat(host)), dense)) << dense.size();
+  }
+}
+
 TEST_P(Mats, TakeVectorsAndUMats) {
   const std::vector<float> values{1, 2, 3};
   std::vector<float> back;

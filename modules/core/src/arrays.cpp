@@ -93,13 +93,17 @@ cv::Mat onHost(cv::InputArray array, Stream& stream) {
   return host;
 }
 
-void downloadInto(const GpuMat& src, cv::Mat& dst, Stream& stream) {
+void downloadInto(const GpuMat& src, cv::Mat& dst, Stream& stream,
+                  const std::function<void()>& next) {
   const GpuMat source = acquireInput(src, stream, "GpuMat: the source");
   if (source.empty()) return;
-  contextOf(stream).download(blockOf(source), [&](const Block& part, int y, int x) {
-    cv::Mat(part.rows, part.cols, source.type(), part.data, part.step)
-        .convertTo(dst(cv::Rect(x, y, part.cols, part.rows)), dst.type());
-  });
+  contextOf(stream).download(
+      blockOf(source),
+      [&](const Block& part, int y, int x) {
+        cv::Mat(part.rows, part.cols, source.type(), part.data, part.step)
+            .convertTo(dst(cv::Rect(x, y, part.cols, part.rows)), dst.type());
+      },
+      next);
 }
 
 void deliver(const cv::Mat& values, cv::OutputArray array, Stream& stream, const char* name) {

@@ -52,7 +52,11 @@ class CpuContext final : public Context {
 
   void upload(const Block& host, const Block& dst) override { copyOnHost(host, dst); }
 
-  void download(const Block& src, const PartReader& reader) override { reader(src, 0, 0); }
+  void download(const Block& src, const PartReader& reader,
+                const std::function<void()>& next) override {
+    reader(src, 0, 0);
+    if (next) next();
+  }
 
   void copy(const Block& src, const Block& dst, View<const uint8_t> mask) override {
     if (mask.data == nullptr) {

@@ -86,9 +86,10 @@ class CudaContext final : public Context {
     staging_.upload(host, dst, stream_);
   }
 
-  void download(const Block& src, const PartReader& reader) override {
+  void download(const Block& src, const PartReader& reader,
+                const std::function<void()>& next) override {
     const DeviceScope scope(device_);
-    staging_.download(src, reader, stream_);
+    staging_.download(src, reader, next, stream_);
   }
 
   void copy(const Block& src, const Block& dst, View<const uint8_t> mask) override {

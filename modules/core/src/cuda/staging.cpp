@@ -2,7 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <vector>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include <opencv2/core.hpp>
 
@@ -12,9 +17,16 @@ namespace annex::detail {
 namespace {
 
 constexpr size_t kSlotBytes = size_t{4} << 20;
-constexpr size_t kLaneSlotBytes = size_t{1} << 20;  // stays in the caches until the bus reads it
+constexpr size_t kLaneSlotBytes = size_t{1} << 20;
 constexpr size_t kLeastForLanes = size_t{16} << 20;
-constexpr size_t kBytesPerThread = size_t{256} << 10;  // less does not repay waking a thread
+constexpr size_t kLeastForThreads = size_t{384} << 10;  // less does not repay waking them
+constexpr size_t kBandBytes = size_t{64} << 10;
+
+// At least two pieces, so that the host works on one while the bus carries the next.
+size_t pieceBytesFor(const Block& array) {
+  constexpr size_t kLeast = size_t{512} << 10;
+  return std::clamp(array.rowBytes() * array.rows / 2, kLeast, kSlotBytes);
+}
 
 // Cuts an array into pieces that fit a slot.
 std::vector<cv::Rect> piecesOf(const Block& array, size_t slotBytes) {
@@ -35,8 +47,8 @@ Block regionOf(const Block& array, const cv::Rect& piece) {
   return array.region(piece.y, piece.x, piece.height, piece.width);
 }
 
-Block denseBlock(uint8_t* memory, const cv::Rect& piece, size_t elemSize) {
-  return {memory, elemSize * piece.width, piece.height, piece.width, elemSize};
+Block denseBlock(uint8_t* memory, const Block& like) {
+  return {memory, like.rowBytes(), like.rows, like.cols, like.elemSize};
 }
 
 // One core copies at a fraction of the bus's speed, so the rows are shared among several.
@@ -45,12 +57,48 @@ void forBandsOf(const Block& block, Body body) {
   const auto band = [&](const cv::Range& rows) {
     body(block.region(rows.start, 0, rows.size(), block.cols), rows.start);
   };
-  const size_t bands = block.rowBytes() * block.rows / kBytesPerThread;
-  if (bands < 2) {
+  const size_t bytes = block.rowBytes() * block.rows;
+  const size_t bands = bytes / kBandBytes;
+  if (bytes < kLeastForThreads) {
     band({0, block.rows});
   } else {
     cv::parallel_for_({0, block.rows}, band, static_cast<double>(bands));
   }
+}
+
+// The bus reads main memory over twice as fast as it reads lines that a core has just written, so
+// these stores go past the caches.
+void copyPastCaches(const uint8_t* src, uint8_t* dst, size_t bytes) {
+  size_t done = 0;
+#ifdef __SSE2__
+  constexpr size_t kLine = 64;
+  if (bytes >= 8 * kLine) {
+    done = -reinterpret_cast<uintptr_t>(dst) % kLine;
+    std::memcpy(dst, src, done);
+    for (const size_t end = bytes - (bytes - done) % kLine; done < end; done += sizeof(__m128i)) {
+      _mm_stream_si128(reinterpret_cast<__m128i*>(dst + done),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(src + done)));
+    }
+  }
+#endif
+  std::memcpy(dst + done, src + done, bytes - done);
+}
+
+// `pinned` is dense.
+void copyForBus(const Block& host, const Block& pinned) {
+  const int rowsAtOnce = host.step == pinned.step ? host.rows : 1;
+  for (int y = 0; y < host.rows; y += rowsAtOnce)
+    copyPastCaches(host.data + host.step * y, pinned.data + pinned.step * y,
+                   pinned.step * rowsAtOnce);
+#ifdef __SSE2__
+  _mm_sfence();
+#endif
+}
+
+void copyInBands(const Block& src, const Block& dst) {
+  forBandsOf(src, [&](const Block& band, int y) {
+    copyForBus(band, dst.region(y, 0, band.rows, band.cols));
+  });
 }
 
 }  // namespace
@@ -75,6 +123,16 @@ Staging::Slot& Staging::Lane::nextFreeSlot(size_t bytes) {
   return slot;
 }
 
+template <typename Copy>
+void Staging::Lane::upload(const Block& host, const Block& dst, size_t slotBytes, Copy copy,
+                           cudaStream_t stream) {
+  const Slot& slot = nextFreeSlot(slotBytes);
+  const Block pinned = denseBlock(slot.memory.get(), host);
+  copy(host, pinned);
+  copyAsync(pinned, dst, stream);
+  checkCuda(cudaEventRecord(slot.busDone.get(), stream), "uploading");
+}
+
 // Waking the threads takes as long as copying several megabytes, so here each stays to the end.
 void Staging::uploadInLanes(const Block& host, const Block& dst, cudaStream_t stream) {
   const std::vector<cv::Rect> pieces = piecesOf(host, kLaneSlotBytes);
@@ -83,12 +141,9 @@ void Staging::uploadInLanes(const Block& host, const Block& dst, cudaStream_t st
                     [&](const cv::Range& range) {
                       const DeviceScope scope(0);
                       for (size_t i = next++; i < pieces.size(); i = next++) {
-                        const Slot& slot = lanes_[range.start].nextFreeSlot(kLaneSlotBytes);
-                        const Block pinned =
-                            denseBlock(slot.memory.get(), pieces[i], host.elemSize);
-                        copyOnHost(regionOf(host, pieces[i]), pinned);
-                        copyAsync(pinned, regionOf(dst, pieces[i]), stream);
-                        checkCuda(cudaEventRecord(slot.busDone.get(), stream), "uploading");
+                        lanes_[range.start].upload(regionOf(host, pieces[i]),
+                                                   regionOf(dst, pieces[i]), kLaneSlotBytes,
+                                                   copyForBus, stream);
                       }
                     });
 }
@@ -100,32 +155,32 @@ void Staging::upload(const Block& host, const Block& dst, cudaStream_t stream) {
   // On them cudaStreamPerThread would be another stream.
   if (host.rowBytes() * host.rows >= kLeastForLanes && device == 0 && stream != cudaStreamPerThread)
     return uploadInLanes(host, dst, stream);
-  for (const cv::Rect& piece : piecesOf(host, kSlotBytes)) {
-    const Slot& slot = shared_.nextFreeSlot(kSlotBytes);
-    const Block pinned = denseBlock(slot.memory.get(), piece, host.elemSize);
-    forBandsOf(regionOf(host, piece), [&](const Block& band, int y) {
-      copyOnHost(band, pinned.region(y, 0, band.rows, band.cols));
-    });
-    copyAsync(pinned, regionOf(dst, piece), stream);
-    checkCuda(cudaEventRecord(slot.busDone.get(), stream), "uploading");
+  for (const cv::Rect& piece : piecesOf(host, pieceBytesFor(host))) {
+    shared_.upload(regionOf(host, piece), regionOf(dst, piece), kSlotBytes, copyInBands, stream);
   }
 }
 
-void Staging::download(const Block& src, const PartReader& reader, cudaStream_t stream) {
+void Staging::download(const Block& src, const PartReader& reader,
+                       const std::function<void()>& next, cudaStream_t stream) {
   const std::scoped_lock lock(mutex_);
-  const std::vector<cv::Rect> pieces = piecesOf(src, kSlotBytes);
+  const std::vector<cv::Rect> pieces = piecesOf(src, pieceBytesFor(src));
   const auto request = [&](const cv::Rect& piece) {
     const Slot& slot = shared_.nextFreeSlot(kSlotBytes);
-    copyAsync(regionOf(src, piece), denseBlock(slot.memory.get(), piece, src.elemSize), stream);
+    const Block part = regionOf(src, piece);
+    copyAsync(part, denseBlock(slot.memory.get(), part), stream);
     checkCuda(cudaEventRecord(slot.busDone.get(), stream), "downloading");
     return &slot;
   };
-  const Slot* next = request(pieces.front());
+  const Slot* coming = request(pieces.front());
   for (size_t i = 0; i < pieces.size(); ++i) {
-    const Slot* slot = next;
-    if (i + 1 < pieces.size()) next = request(pieces[i + 1]);
+    const Slot* slot = coming;
+    if (i + 1 < pieces.size()) {
+      coming = request(pieces[i + 1]);
+    } else if (next) {
+      next();
+    }
     checkCuda(cudaEventSynchronize(slot->busDone.get()), "waiting for the GPU");
-    forBandsOf(denseBlock(slot->memory.get(), pieces[i], src.elemSize),
+    forBandsOf(denseBlock(slot->memory.get(), regionOf(src, pieces[i])),
                [&](const Block& band, int y) { reader(band, pieces[i].y + y, pieces[i].x); });
   }
 }

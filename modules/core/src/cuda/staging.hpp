@@ -14,7 +14,8 @@ namespace annex::detail {
 class Staging {
  public:
   void upload(const Block& host, const Block& dst, cudaStream_t stream);
-  void download(const Block& src, const PartReader& reader, cudaStream_t stream);
+  void download(const Block& src, const PartReader& reader, const std::function<void()>& next,
+                cudaStream_t stream);
 
  private:
   struct Slot {
@@ -28,6 +29,10 @@ class Staging {
     size_t turn = 0;
 
     Slot& nextFreeSlot(size_t bytes);
+    // Sends one piece, which copy(host, pinned) puts into a slot.
+    template <typename Copy>
+    void upload(const Block& host, const Block& dst, size_t slotBytes, Copy copy,
+                cudaStream_t stream);
   };
 
   void uploadInLanes(const Block& host, const Block& dst, cudaStream_t stream);

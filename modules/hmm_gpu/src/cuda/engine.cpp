@@ -142,9 +142,11 @@ class CudaEngine final : public Engine {
 
   void deliver(const Block& result, const Block& output, bool onHost) {
     if (!onHost) return context_.copy(result, output, {});
-    context_.download(result, [&](const Block& part, int y, int x) {
-      detail::copyOnHost(part, output.region(y, x, part.rows, part.cols));
-    });
+    context_.download(result,
+                      [&](const Block& part, int y, int x) {
+                        detail::copyOnHost(part, output.region(y, x, part.rows, part.cols));
+                      },
+                      {});
   }
 
   const Corpus& corpus_;

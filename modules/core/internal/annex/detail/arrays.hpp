@@ -49,8 +49,10 @@ class ANNEX_API Output {
 // `array` as the host can read it: shared if it is there already, else downloaded.
 ANNEX_API cv::Mat onHost(cv::InputArray array, Stream& stream);
 
-// Copies `src` into a host matrix of the same size and channels, converting the depth.
-ANNEX_API void downloadInto(const GpuMat& src, cv::Mat& dst, Stream& stream);
+// Copies `src` into a host matrix of the same size and channels, converting the depth. `next` is as
+// in Context::download, and is not called if `src` is empty.
+ANNEX_API void downloadInto(const GpuMat& src, cv::Mat& dst, Stream& stream,
+                            const std::function<void()>& next = {});
 
 // Copies a result that was made on the host into an output of any kind, if that is needed.
 ANNEX_API void deliver(const cv::Mat& values, cv::OutputArray array, Stream& stream,

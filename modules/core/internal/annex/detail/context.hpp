@@ -64,8 +64,10 @@ class ANNEX_API Context : public std::enable_shared_from_this<Context> {
 
   // Returns once `host` has been read.
   virtual void upload(const Block& host, const Block& dst) = 0;
-  // Returns once `reader` has seen all of `src`.
-  virtual void download(const Block& src, const PartReader& reader) = 0;
+  // Returns once `reader` has seen all of `src`. `next`, if set, enqueues work that runs behind the
+  // copy while the host reads; it must not upload or download.
+  virtual void download(const Block& src, const PartReader& reader,
+                        const std::function<void()>& next) = 0;
   virtual void copy(const Block& src, const Block& dst, View<const uint8_t> mask) = 0;
   virtual void fill(const Element& value, const Block& dst, View<const uint8_t> mask) = 0;
 

@@ -30,10 +30,12 @@ class Array {
   std::vector<T> download(size_t first, size_t count) const {
     std::vector<T> host(count);
     if (count == 0) return host;
-    buffer_->owner().download(
-        blockAt(data() + first, count), [&](const Block& part, int y, int /*x*/) {
-          std::copy_n(reinterpret_cast<const T*>(part.data), part.rows, host.data() + y);
-        });
+    buffer_->owner().download(blockAt(data() + first, count),
+                              [&](const Block& part, int y, int /*x*/) {
+                                std::copy_n(reinterpret_cast<const T*>(part.data), part.rows,
+                                            host.data() + y);
+                              },
+                              {});
     return host;
   }
   std::vector<T> download() const { return download(0, size_); }
