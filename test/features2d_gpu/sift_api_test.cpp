@@ -117,8 +117,13 @@ TEST_P(Sift, FollowsItsSettersBetweenCalls) {
     const auto fresh =
         SIFT::create(sift->getNFeatures(), sift->getNOctaveLayers(), sift->getContrastThreshold(),
                      sift->getEdgeThreshold(), sift->getSigma());
+    fresh->setUpright(sift->getUpright());
     for (int i = 0; i < 2; ++i) EXPECT_TRUE(sameBytes(extract(sift, image), extract(fresh, image)));
   };
+  expectAsCreated();
+  sift->setUpright(true);
+  expectAsCreated();
+  sift->setUpright(false);
   expectAsCreated();
   sift->setContrastThreshold(0.1);
   expectAsCreated();

@@ -38,9 +38,14 @@ KeypointList uploadKeypoints(const std::vector<cv::KeyPoint>& points, GpuFeature
 }
 
 void downloadKeypoints(const GpuFeatures& features, int count, std::vector<cv::KeyPoint>& points,
-                       Stream& stream) {
+                       Stream& stream, const std::function<void()>& next) {
   points.resize(count);
-  if (count > 0) features.keypoints.rowRange(0, count).download(matrixOver(points), stream);
+  if (count > 0) {
+    cv::Mat host = matrixOver(points);
+    detail::downloadInto(features.keypoints.rowRange(0, count), host, stream, next);
+  } else if (next) {
+    next();
+  }
 }
 
 Counts downloadCounts(const GpuFeatures& features, Stream& stream) {

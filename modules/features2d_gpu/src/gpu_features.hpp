@@ -1,6 +1,7 @@
 // The arrays inside GpuFeatures.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include <annex/features2d_gpu.hpp>
@@ -16,8 +17,9 @@ constexpr int kCountWords = sizeof(Counts) / sizeof(int);
 KeypointList allocateKeypoints(GpuFeatures& features, int capacity, Stream& stream);
 KeypointList uploadKeypoints(const std::vector<cv::KeyPoint>& points, GpuFeatures& features,
                              Stream& stream);
+// `next` enqueues work for the GPU to do while the host copies.
 void downloadKeypoints(const GpuFeatures& features, int count, std::vector<cv::KeyPoint>& points,
-                       Stream& stream);
+                       Stream& stream, const std::function<void()>& next = {});
 Counts downloadCounts(const GpuFeatures& features, Stream& stream);
 
 // Throws unless the arrays have the shapes that the header states.

@@ -9,7 +9,8 @@
 
 namespace annex::sift {
 
-enum class Search { None, Extrema };
+// Which keypoints to look for.
+enum class Search { None, Upright, Oriented };
 
 // Owns the work space for one device. Pointers are in that device's memory, and on the GPU each
 // stage only enqueues work.
@@ -23,12 +24,11 @@ class Engine {
   // Opens a call. A back end whose lists cannot grow as it works gives them `listSize` entries,
   // and reports in Counts if that was too few.
   virtual void prepare(detail::Context& context, const Plan& plan, int listSize) = 0;
-  // The search for extrema is part of this stage so that it can overlap the later octaves.
+  // The search for keypoints is part of this stage so that it can overlap the later octaves.
   virtual void buildScaleSpace(const Image& image, Search search) = 0;
-  virtual void assignAngles(bool upright, View<const uint8_t> mask) = 0;
   // Keeps the `maxFeatures` strongest and their ties, then those in the mask, then the strongest
   // that fit, and sorts them.
-  virtual void select(int maxFeatures, const KeypointList& out) = 0;
+  virtual void select(int maxFeatures, View<const uint8_t> mask, const KeypointList& out) = 0;
   virtual void describe(const KeypointList& keypoints, const DescriptorRows& out) = 0;
 };
 

@@ -50,6 +50,15 @@ DescriptorRows rowsOf(const GpuMat& mat, const Params& params) {
   return {detail::viewOf<uint8_t>(mat), mat.depth() == CV_32F, params.root};
 }
 
+// Bytes cross the bus, a quarter of the floats, and widen as they leave pinned memory.
+void deliverToHost(const GpuMat& bytes, int count, const Params& params,
+                   cv::OutputArray descriptors, Stream& stream) {
+  if (!descriptors.needed() || detail::onDevice(descriptors)) return;
+  descriptors.create(count, kDescriptorSize, descriptorTypeOf(params));
+  cv::Mat host = descriptors.getMat();
+  detail::downloadInto(bytes, host, stream);
+}
+
 Plan planDetection(Planner& planner, const Params& params, cv::Size size) {
   return planner.plan(params, size.width, size.height, params.imageScale, kAllOctaves);
 }
@@ -111,29 +120,25 @@ void Extractor::prepare(const Plan& plan, int listSize, Stream& stream) {
 
 void Extractor::findKeypoints(const Params& params, const GpuMat& image, const GpuMat& mask,
                               const KeypointList& out) {
-  engine_->buildScaleSpace(imageOf(image), Search::Extrema);
-  engine_->assignAngles(params.upright, detail::viewOf<const uint8_t>(mask));
-  engine_->select(params.maxFeatures, out);
+  engine_->buildScaleSpace(imageOf(image), params.upright ? Search::Upright : Search::Oriented);
+  engine_->select(params.maxFeatures, detail::viewOf<const uint8_t>(mask), out);
 }
 
-void Extractor::describe(const Params& params, const KeypointList& keypoints, int count,
-                         cv::OutputArray descriptors, Stream& stream) {
-  const int type = descriptorTypeOf(params);
-  if (detail::onDevice(descriptors)) {
-    if (count == 0) {
-      detail::releaseOutput(descriptors);
-      return;
-    }
-    detail::Output output(descriptors, {kDescriptorSize, count}, type, stream, "SIFT: descriptors");
-    engine_->describe(keypoints, rowsOf(output.mat(), params));
-    return;
+GpuMat Extractor::describe(const Params& params, const KeypointList& keypoints, int count,
+                           cv::OutputArray descriptors, Stream& stream) {
+  if (!detail::onDevice(descriptors)) {
+    GpuMat bytes(count, kDescriptorSize, CV_8U, stream);
+    if (count > 0) engine_->describe(keypoints, rowsOf(bytes, params));
+    return bytes;
   }
-  // Bytes cross the bus, a quarter of the floats, and widen as they leave pinned memory.
-  const GpuMat bytes(count, kDescriptorSize, CV_8U, stream);
-  if (count > 0) engine_->describe(keypoints, rowsOf(bytes, params));
-  descriptors.create(count, kDescriptorSize, type);
-  cv::Mat host = descriptors.getMat();
-  detail::downloadInto(bytes, host, stream);
+  if (count == 0) {
+    detail::releaseOutput(descriptors);
+  } else {
+    detail::Output output(descriptors, {kDescriptorSize, count}, descriptorTypeOf(params), stream,
+                          "SIFT: descriptors");
+    engine_->describe(keypoints, rowsOf(output.mat(), params));
+  }
+  return {};
 }
 
 void Extractor::detectAndCompute(const Params& params, cv::InputArray image, cv::InputArray mask,
@@ -158,8 +163,11 @@ void Extractor::detectAndCompute(const Params& params, cv::InputArray image, cv:
     require(listSize < kMaxKeypoints, "SIFT: the image has over ", kMaxKeypoints, " keypoints");
     listEntriesPerPixel_ *= 1.5 * needed / listSize;
   }
-  downloadKeypoints(features, counts.stored, keypoints, stream);
-  if (descriptors.needed()) describe(params, list, counts.stored, descriptors, stream);
+  GpuMat bytes;
+  downloadKeypoints(features, counts.stored, keypoints, stream, [&] {
+    if (descriptors.needed()) bytes = describe(params, list, counts.stored, descriptors, stream);
+  });
+  deliverToHost(bytes, counts.stored, params, descriptors, stream);
 }
 
 void Extractor::detectAndComputeAsync(const Params& params, cv::InputArray image,
@@ -192,7 +200,8 @@ void Extractor::compute(const Params& params, cv::InputArray image,
     prepare(plan, 0, stream);
     engine_->buildScaleSpace(imageOf(pixels), Search::None);
   }
-  describe(params, list, list.capacity, descriptors, stream);
+  const GpuMat bytes = describe(params, list, list.capacity, descriptors, stream);
+  deliverToHost(bytes, list.capacity, params, descriptors, stream);
 }
 
 }  // namespace annex::sift

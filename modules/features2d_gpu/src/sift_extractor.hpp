@@ -26,8 +26,9 @@ class Extractor {
   void prepare(const Plan& plan, int listSize, Stream& stream);
   void findKeypoints(const Params& params, const GpuMat& image, const GpuMat& mask,
                      const KeypointList& out);
-  void describe(const Params& params, const KeypointList& keypoints, int count,
-                cv::OutputArray descriptors, Stream& stream);
+  // Enqueues the descriptors: into a device array, or else into the bytes that it returns.
+  GpuMat describe(const Params& params, const KeypointList& keypoints, int count,
+                  cv::OutputArray descriptors, Stream& stream);
 
   Planner planner_;
   std::unique_ptr<Engine> engine_;

@@ -21,16 +21,13 @@ class CpuEngine final : public Engine {
 
   void buildScaleSpace(const Image& image, Search search) override {
     cpu::buildScaleSpace(image, plan_.space, plan_.filters);
-    if (search == Search::Extrema) extrema_ = cpu::findExtrema(plan_.space, plan_.thresholds);
+    if (search == Search::None) return;
+    points_ = cpu::assignAngles(plan_.space, cpu::findExtrema(plan_.space, plan_.thresholds),
+                                search == Search::Upright);
   }
 
-  void assignAngles(bool upright, View<const uint8_t> mask) override {
-    points_ = cpu::assignAngles(plan_.space, extrema_, upright);
-    mask_ = mask;
-  }
-
-  void select(int maxFeatures, const KeypointList& out) override {
-    cpu::select(std::exchange(points_, {}), maxFeatures, mask_, out);
+  void select(int maxFeatures, View<const uint8_t> mask, const KeypointList& out) override {
+    cpu::select(std::exchange(points_, {}), maxFeatures, mask, out);
   }
 
   void describe(const KeypointList& keypoints, const DescriptorRows& out) override {
@@ -40,9 +37,7 @@ class CpuEngine final : public Engine {
  private:
   std::optional<detail::Buffer> planes_;
   Plan plan_;
-  std::vector<Extremum> extrema_;
   std::vector<Keypoint> points_;
-  View<const uint8_t> mask_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 #include <annex/detail/buffer.hpp>
 #include <annex/detail/cuda/graph.hpp>
@@ -44,7 +45,7 @@ class CudaEngine final : public Engine {
     const size_t planes = layout.add<float>(plan.floats + 32);
     const size_t counters = layout.add<cuda::Counters>(1);
     const size_t claimed = layout.add<uint32_t>(listSize > 0 ? plan.floats / 32 : 0);
-    const size_t extrema = layout.add<Extremum>(listSize);
+    const size_t extrema = layout.add<Extremum>(detail::offsetOf(cuda::kExtremaLists, listSize));
     const size_t points = layout.add<Keypoint>(listSize);
     const size_t weaknesses = layout.add<uint32_t>(listSize);
     const size_t buckets = layout.add<uint16_t>(listSize);
@@ -69,7 +70,7 @@ class CudaEngine final : public Engine {
   }
 
   // The kernels that touch the caller's arrays stay outside the graph, which therefore depends
-  // only on the plan. The first of them runs while the graph is being launched.
+  // only on the plan and the search. The first of them runs while the graph is being launched.
   void buildScaleSpace(const Image& image, Search search) override {
     const DeviceScope scope(context_->device());
     if (plan_.space.octaveCount == 0) {
@@ -77,16 +78,13 @@ class CudaEngine final : public Engine {
       return;
     }
     buildFirstPlane(image);
+    if (std::exchange(search_, search) != search) graph_.reset();
     graph_.run(stream_, [&](cudaStream_t stream) { buildOctaves(search, stream); });
   }
 
-  void assignAngles(bool upright, View<const uint8_t> mask) override {
+  void select(int maxFeatures, View<const uint8_t> mask, const KeypointList& out) override {
     const DeviceScope scope(context_->device());
-    cuda::assignAngles(plan_.space, upright, mask, lists_, stream_);
-  }
-
-  void select(int maxFeatures, const KeypointList& out) override {
-    const DeviceScope scope(context_->device());
+    if (mask.data != nullptr) cuda::applyMask(mask, lists_, stream_);
     cuda::select(lists_, maxFeatures, out, stream_);
   }
 
@@ -145,15 +143,22 @@ class CudaEngine final : public Engine {
       orderAfter(branch, chain_.get());
       blurLayer(octave, space.layers + 1, branch);
       blurLayer(octave, space.layers + 2, branch);
-      if (search == Search::Extrema) {
+      if (search != Search::None) {
         cuda::findExtrema(space, octave, plan_.thresholds, lists_, branch);
       } else if (octave > 0) {
         clearPadding(space.plane(octave, 0), branch);
       }
     }
-    for (int octave = 0; octave < space.octaveCount; ++octave) {
-      orderAfter(stream, branches_[octave].get());
+    cudaStream_t first = branches_[0].get();
+    cudaStream_t last = branches_[space.octaveCount - 1].get();
+    for (int octave = 1; octave + 1 < space.octaveCount; ++octave)
+      orderAfter(last, branches_[octave].get());
+    if (search != Search::None) {
+      cuda::assignAngles(space, 0, search == Search::Upright, lists_, first);
+      cuda::assignAngles(space, 1, search == Search::Upright, lists_, last);
     }
+    orderAfter(stream, first);
+    orderAfter(stream, last);
   }
 
   void blurLayer(int octave, int layer, cudaStream_t stream) const {
@@ -169,6 +174,7 @@ class CudaEngine final : public Engine {
   cudaStream_t stream_ = nullptr;
   std::optional<detail::Buffer> memory_;
   Plan plan_;
+  Search search_ = Search::None;
   cuda::Lists lists_{};
   size_t bytesToClear_ = 0;
   detail::UniqueStream chain_;

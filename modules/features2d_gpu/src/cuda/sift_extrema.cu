@@ -138,8 +138,9 @@ __device__ __forceinline__ void recordIfExtremum(const ScaleSpace& space,
   const size_t pixel = space.planeOf(extremum.octave).row(extremum.row) + extremum.col - space.data;
   const uint32_t bit = 1U << (pixel % 32);
   if ((atomicOr(&lists.claimed[pixel / 32], bit) & bit) != 0) return;
-  const int slot = atomicAdd(&lists.counters->extrema, 1);
-  if (slot < lists.size) lists.extrema[slot] = extremum;
+  const int list = extremaListOf(octave);
+  const int slot = atomicAdd(&lists.counters->extrema[list], 1);
+  if (slot < lists.size) lists.extremaOf(list)[slot] = extremum;
 }
 
 // A warp walks down a strip of 128 x 4 pixels and marks candidates in registers. It then deals

@@ -21,26 +21,39 @@ __global__ void greyKernel(Image image, View<uint8_t> grey) {
       static_cast<uint8_t>((3735 * bgr[0] + 19235 * bgr[1] + 9798 * bgr[2] + (1 << 14)) >> 15);
 }
 
-constexpr int kRowsPerThread = 8;  // which share the work on their column
+// As the low bits of 2^23, which avoids the slow conversion instruction.
+__device__ __forceinline__ float floatOf(uint8_t byte) {
+  return __uint_as_float(0x4b000000U | byte) - 0x1p23F;
+}
 
-__global__ void resampleKernel(View<const uint8_t> grey, Resampling resampling, Plane result) {
+// A thread takes a square of pixels, which share the work on their rows and columns.
+constexpr int kSide = 4;
+constexpr int kSquaresPerBlock = 128;
+
+__global__ void __launch_bounds__(kSquaresPerBlock)
+    resampleKernel(View<const uint8_t> grey, Resampling resampling, Plane result) {
   detail::awaitPreviousKernel();
-  const int x = static_cast<int>(blockIdx.y) * kThreads + detail::threadIndex();
+  const int x = (static_cast<int>(blockIdx.y) * kSquaresPerBlock + detail::threadIndex()) * kSide;
   if (x >= result.width) return;
-  const Between columns(resampling, x, grey.cols);
-  const int top = static_cast<int>(blockIdx.x) * kRowsPerThread;
-  float values[kRowsPerThread];
+  const int top = static_cast<int>(blockIdx.x) * kSide;
+  float values[kSide][kSide];
 #pragma unroll
-  for (int i = 0; i < kRowsPerThread; ++i) {
+  for (int i = 0; i < kSide; ++i) {
     const Between rows(resampling, top + i, grey.rows);
-    const auto column = [&](int at) {
-      return rows.blend(grey(rows.first, at), grey(rows.second, at));
-    };
-    values[i] = columns.blend(column(columns.first), column(columns.second));
+    const uint8_t* above = grey.row(rows.first);
+    const uint8_t* below = grey.row(rows.second);
+    const auto column = [&](int at) { return rows.blend(floatOf(above[at]), floatOf(below[at])); };
+#pragma unroll
+    for (int k = 0; k < kSide; ++k) {
+      const Between columns(resampling, x + k, grey.cols);
+      values[i][k] = columns.blend(column(columns.first), column(columns.second));
+    }
   }
 #pragma unroll
-  for (int i = 0; i < kRowsPerThread; ++i) {
-    if (top + i < result.height) result.row(top + i)[x] = values[i];
+  for (int i = 0; i < kSide; ++i) {
+    if (top + i >= result.height) return;
+    *reinterpret_cast<float4*>(result.row(top + i) + x) = {values[i][0], values[i][1], values[i][2],
+                                                           values[i][3]};
   }
 }
 
@@ -48,8 +61,8 @@ __global__ void resampleKernel(View<const uint8_t> grey, Resampling resampling, 
 
 void resample(View<const uint8_t> grey, const Resampling& resampling, const Plane& result,
               cudaStream_t stream) {
-  const dim3 blocks(divUp(result.height, kRowsPerThread), divUp(result.width, kThreads));
-  detail::launch(resampleKernel, {blocks, kThreads}, stream, grey, resampling, result);
+  const dim3 blocks(divUp(result.height, kSide), divUp(result.width, kSide * kSquaresPerBlock));
+  detail::launch(resampleKernel, {blocks, kSquaresPerBlock}, stream, grey, resampling, result);
 }
 
 void convertToGrey(const Image& image, View<uint8_t> grey, cudaStream_t stream) {

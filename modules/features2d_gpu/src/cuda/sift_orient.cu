@@ -98,15 +98,15 @@ __device__ __forceinline__ float angleOfLane(Histogram& histogram) {
 
 // A warp per extremum.
 __global__ void __launch_bounds__(kWarps* kWarpSize, kBlocksPerMultiprocessor)
-    orientKernel(const __grid_constant__ ScaleSpace space, bool upright, View<const uint8_t> mask,
+    orientKernel(const __grid_constant__ ScaleSpace space, int list, bool upright,
                  float bucketsPerPixel, Lists lists) {
   __shared__ Histogram histograms[kWarps];
   detail::awaitPreviousKernel();
-  const int count = min(lists.counters->extrema, lists.size);
+  const int count = min(lists.counters->extrema[list], lists.size);
   const int warps = static_cast<int>(gridDim.x) * kWarps;
   for (int i = static_cast<int>(blockIdx.x) * kWarps + warpIndex(); i < count; i += warps) {
     // The last extrema found are the most likely to be in the cache still.
-    const Extremum extremum = lists.extrema[count - 1 - i];
+    const Extremum extremum = lists.extremaOf(list)[count - 1 - i];
     float angle = laneIndex() == 0 ? 0 : -1;
     if (!upright) {
       vote(space.planeOf(extremum.octave), extremum, histograms[warpIndex()]);
@@ -119,22 +119,20 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, kBlocksPerMultiprocessor)
     if (angle >= 0 && slot < lists.size) {
       lists.points[slot] = keypointOf(extremum, angle);
       lists.weaknesses[slot] = weaknessOf(extremum.response);
-      lists.buckets[slot] = passesMask(mask, extremum.x, extremum.y)
-                                ? min(static_cast<int>(extremum.x * bucketsPerPixel), kBuckets - 1)
-                                : kMaskedOut;
+      lists.buckets[slot] = min(static_cast<int>(extremum.x * bucketsPerPixel), kBuckets - 1);
     }
   }
 }
 
 }  // namespace
 
-void assignAngles(const ScaleSpace& space, bool upright, View<const uint8_t> mask,
-                  const Lists& lists, cudaStream_t stream) {
+void assignAngles(const ScaleSpace& space, int list, bool upright, const Lists& lists,
+                  cudaStream_t stream) {
   const float width =
       static_cast<float>(greater(space.octaves[0].width, 1)) * space.resampling.step;
   const int blocks =
       detail::deviceAttribute(cudaDevAttrMultiProcessorCount) * kBlocksPerMultiprocessor;
-  detail::launch(orientKernel, {dim3(blocks), kWarps * kWarpSize}, stream, space, upright, mask,
+  detail::launch(orientKernel, {dim3(blocks), kWarps * kWarpSize}, stream, space, list, upright,
                  kBuckets / width, lists);
 }
 

@@ -1,4 +1,4 @@
-// Filters the keypoints and sorts them, in one launch.
+// Filters the keypoints and sorts them.
 #include <annex/detail/cuda/block.cuh>
 #include <annex/detail/cuda/launch.cuh>
 
@@ -78,8 +78,9 @@ __global__ void __launch_bounds__(kThreads)
   __shared__ int sizes[kThreads];
   __shared__ int ends[kThreads];
   detail::awaitPreviousKernel();
-  const int needed = max(lists.counters->extrema, lists.counters->points);
-  const int count = needed > lists.size ? 0 : lists.counters->points;
+  const Counters& counters = *lists.counters;
+  const int needed = max(counters.extrema[0] + counters.extrema[1], counters.points);
+  const int count = needed > lists.size ? 0 : counters.points;
   const int firstBucket = static_cast<int>(blockIdx.x) * kThreads;
 
   Filter filter;
@@ -125,7 +126,20 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+__global__ void __launch_bounds__(kThreads) maskKernel(View<const uint8_t> mask, Lists lists) {
+  detail::awaitPreviousKernel();
+  const int count = min(lists.counters->points, lists.size);
+  const int threads = static_cast<int>(gridDim.x) * kThreads;
+  for (auto i = static_cast<int>(detail::globalIndex()); i < count; i += threads) {
+    if (!passesMask(mask, lists.points[i].x, lists.points[i].y)) lists.buckets[i] = kMaskedOut;
+  }
+}
+
 }  // namespace
+
+void applyMask(View<const uint8_t> mask, const Lists& lists, cudaStream_t stream) {
+  detail::launch(maskKernel, {dim3(detail::multiprocessors()), kThreads}, stream, mask, lists);
+}
 
 void select(const Lists& lists, int maxFeatures, const KeypointList& out, cudaStream_t stream) {
   detail::launch(selectKernel, {kBuckets / kThreads, kThreads}, stream, lists, maxFeatures, out);
