@@ -28,6 +28,21 @@ TEST_P(SearchInput, AMatchAtEveryPlaceAcrossChunks) {
   }
 }
 
+TEST_P(SearchInputAtScale, LargeChunksFromTheHostKeepTheirOrder) {
+  std::string data(100'000'007, '.');
+  Matches expected;
+  for (uint64_t offset = 3; offset + kNeedle.size() <= data.size(); offset += 999'983) {
+    data.replace(offset, kNeedle.size(), kNeedle);
+    expected.emplace_back(offset, 0);
+  }
+  const cv::Ptr<SignatureSearcher> searcher = SignatureSearcher::create({{kNeedle}});
+  searcher->setChunkSize(17 * 999'983 + 5);
+  Stream stream;
+  Matches matches;
+  searcher->searchMemory(data.data(), data.size(), into(matches), stream);
+  EXPECT_EQ(matches, expected);
+}
+
 TEST_P(SearchInput, RegionsAreTheirRowsOneAfterAnother) {
   const cv::Ptr<SignatureSearcher> searcher = SignatureSearcher::create({{"cdef"}, {"M"}});
   const cv::Mat region = asRegion(rowOf("abcdefabcdef").reshape(2, 3));

@@ -18,6 +18,8 @@ class Scanner {
   virtual uint8_t* staging(size_t bytes) = 0;
   // Starts moving the first bytes of that to the back end, and returns their address there.
   virtual const uint8_t* send(size_t bytes) = 0;
+  // Later scans start after all that `queue` holds now.
+  virtual void waitFor(detail::Context& queue) = 0;
 
   // The matches are kept if there are no more than `capacity`.
   virtual void start(const Span& span, size_t capacity) = 0;

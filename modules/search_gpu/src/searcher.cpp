@@ -161,27 +161,39 @@ class Searcher final : public SignatureSearcher {
 
   enum class Place { Host, BackEnd };
 
-  // The scan is so much faster than the bus that an upload need not overlap it.
+  // Uploaded chunks take turns in two buffers and are scanned on another queue, so that the bus
+  // never waits for a scan.
   void scanMemory(const uint8_t* data, size_t size, Place place, Delivery& delivery,
                   Stream& stream) const {
+    if (size == 0) return;
     detail::Context& context = detail::contextOf(stream);
     const bool uploads = context.isCuda() && place == Place::Host;
     const size_t chunk = context.isCuda() && !uploads ? size_t{1} << 30 : chunkSize_;
     const size_t longest = std::min(size, chunk + compiled_->tables.overlap);
-    const detail::Array<uint8_t> uploaded(context, uploads ? longest : 0);
-    const std::unique_ptr<Scanner> scanner =
-        compiled_->engineFor(stream).makeScanner(stream, false);
-    for (size_t base = 0; base < size && !delivery.ended(); base += chunk) {
+    const bool takesTurns = uploads && size > chunk;
+    const detail::Array<uint8_t> buffers[] = {{context, uploads ? longest : 0},
+                                              {context, takesTurns ? longest : 0}};
+    const auto fetch = [&](size_t base) {
       const auto upTo = [&](size_t most) {
         return static_cast<uint32_t>(std::min(size - base, most));
       };
-      const Span span{uploads ? uploaded.data() : data + base, upTo(longest), 0, upTo(chunk)};
+      const Span span{uploads ? buffers[base / chunk % 2].data() : data + base, upTo(longest), 0,
+                      upTo(chunk)};
       const auto rowAt = [&](const uint8_t* first) {
         return detail::Block{const_cast<uint8_t*>(first), span.size, 1, static_cast<int>(span.size),
                              1};
       };
       if (uploads) context.upload(rowAt(data + base), rowAt(span.data));
+      return span;
+    };
+    const std::unique_ptr<Scanner> scanner =
+        compiled_->engineFor(stream).makeScanner(stream, takesTurns);
+    Span next = fetch(0);
+    for (size_t base = 0; base < size && !delivery.ended(); base += chunk) {
+      const Span span = next;
+      if (takesTurns) scanner->waitFor(context);
       delivery.start(*scanner, span);
+      if (size - base > chunk) next = fetch(base + chunk);
       delivery.collect(*scanner, span, base);
     }
   }

@@ -66,6 +66,8 @@ class CpuScanner final : public Scanner {
   }
   const uint8_t* send(size_t) override { return buffer_.data(); }
 
+  void waitFor(detail::Context& /*queue*/) override {}
+
   void start(const Span& span, size_t capacity) override {
     span_ = span;
     capacity_ = capacity;

@@ -84,6 +84,8 @@ class CudaScanner final : public Scanner {
     return data_.data();
   }
 
+  void waitFor(Context& queue) override { context_.waitFor(queue); }
+
   void start(const Span& span, size_t capacity) override {
     const DeviceScope scope(context_.device());
     if (keys_.size() < capacity) keys_ = {context_, capacity};
