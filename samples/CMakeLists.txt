@@ -9,7 +9,7 @@ function(annex_add_sample target)
 endfunction()
 
 add_library(annex_sample_support STATIC
-  common/files.cpp common/point_csv.cpp common/program.cpp common/table.cpp)
+  common/files.cpp common/point_csv.cpp common/program.cpp common/table.cpp common/terminal.cpp)
 target_include_directories(annex_sample_support PUBLIC . ../modules/core/internal)
 target_link_libraries(annex_sample_support PUBLIC annex::core opencv_imgcodecs CLI11::CLI11)
 annex_set_warnings(annex_sample_support)

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "common/program.hpp"
+#include "common/terminal.hpp"
 
 namespace annex::samples {
 namespace {

@@ -1,14 +1,9 @@
 #include "common/program.hpp"
 
-#include <unistd.h>
-
 #include <iostream>
-#include <locale>
-#include <utility>
 
+#include <opencv2/core.hpp>
 #include <opencv2/core/utils/logger.hpp>
-
-#include <annex/core.hpp>
 
 namespace annex::samples {
 
@@ -46,66 +41,6 @@ int runProgram(const char* name, const char* description, int argc, char** argv,
     }
     return body();
   });
-}
-
-std::string printable(const std::string& text, Escapes escapes) {
-  using Decoder = std::codecvt<char32_t, char, std::mbstate_t>;
-  const auto& decoder = std::use_facet<Decoder>(std::locale::classic());
-  const bool json = escapes == Escapes::Json;
-  std::string safe;
-  const char* end = text.data() + text.size();
-  for (const char *first = text.data(), *next = first; first < end; first = next) {
-    std::mbstate_t state{};
-    char32_t letter = 0;
-    char32_t* written = nullptr;
-    decoder.in(state, first, end, next, &letter, &letter + 1, written);
-    const auto within = [&](char32_t low, char32_t high) {
-      return letter >= low && letter <= high;
-    };
-    const bool valid = next > first && !within(0xd800, 0xdfff);
-    // The last two ranges break lines and reverse the direction of writing.
-    const bool steers =
-        letter < 0x20 || within(0x7f, 0x9f) || within(0x2028, 0x202e) || within(0x2066, 0x2069);
-    if (valid && !steers) {
-      safe.append(json && (letter == '"' || letter == '\\') ? "\\" : "").append(first, next);
-    } else if (valid && json) {
-      safe += cv::format("\\u%04x", static_cast<unsigned>(letter));
-    } else {
-      safe += cv::format(json ? "\\\\x%02x" : "\\x%02x", static_cast<unsigned char>(*first));
-      next = first + 1;
-    }
-  }
-  return safe;
-}
-
-void announceBackend() {
-  const Stream& stream = Stream::Null();
-  const DeviceInfo device = stream.deviceInfo();
-  if (stream.backend() == Backend::CUDA) {
-    std::cout << "back end: CUDA, " << device.name << '\n';
-    return;
-  }
-  std::cout << "back end: CPU, " << device.multiProcessorCount << " threads";
-  if (const std::string reason = getCudaUnavailableReason(); !reason.empty())
-    std::cout << " (" << reason << ")";
-  std::cout << '\n';
-}
-
-Progress::Progress(std::string unit, size_t total)
-    : unit_(std::move(unit)), total_(total), onTerminal_(isatty(STDERR_FILENO) != 0) {}
-
-void Progress::show(size_t done) {
-  const double now = clock_.milliseconds();
-  if (now < nextShown_) return;
-  nextShown_ = now + (onTerminal_ ? 100 : 5000);
-  clear();
-  std::cerr << done << (done <= total_ ? " of " + std::to_string(total_) : "") << ' ' << unit_
-            << cv::format(", %.1f a second", 1000 * static_cast<double>(done) / now)
-            << (onTerminal_ ? "" : "\n");
-}
-
-void Progress::clear() const {
-  if (onTerminal_) std::cerr << "\r\033[K";
 }
 
 }  // namespace annex::samples

@@ -1,11 +1,11 @@
-// What every sample program shows on the terminal.
+// How every sample program starts and ends.
 #pragma once
 
-#include <chrono>
 #include <functional>
-#include <string>
 
 #include <CLI/CLI.hpp>
+
+#include "common/terminal.hpp"
 
 namespace annex::samples {
 
@@ -16,41 +16,5 @@ int runGuarded(const char* name, const std::function<int()>& body);
 // The same after parsing the command line, to which `declare` adds the options.
 int runProgram(const char* name, const char* description, int argc, char** argv,
                const std::function<void(CLI::App&)>& declare, const std::function<int()>& body);
-
-enum class Escapes { Terminal, Json };
-
-// Escapes control characters and bytes that are not UTF-8, so that no text can steer the terminal.
-std::string printable(const std::string& text, Escapes escapes = Escapes::Terminal);
-
-// Starts the default back end and prints which it is, and why if it is not CUDA.
-void announceBackend();
-
-class Stopwatch {
- public:
-  double milliseconds() const {
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_)
-        .count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
-
-// A count on standard error: redrawn in place on a terminal, else a line every few seconds.
-class Progress {
- public:
-  // `total` is 0 if it is unknown.
-  Progress(std::string unit, size_t total);
-  void show(size_t done);
-  // Call this before printing anything else.
-  void clear() const;
-
- private:
-  std::string unit_;
-  size_t total_;
-  bool onTerminal_;
-  Stopwatch clock_;
-  double nextShown_ = 0;
-};
 
 }  // namespace annex::samples

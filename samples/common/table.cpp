@@ -7,7 +7,9 @@
 #include <regex>
 #include <stdexcept>
 
-#include "common/program.hpp"
+#include <CLI/StringTools.hpp>
+
+#include "common/terminal.hpp"
 
 namespace annex::samples {
 namespace {

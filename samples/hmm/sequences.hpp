@@ -1,11 +1,13 @@
 // The files and options that the two HMM programs share.
 #pragma once
 
-#include <CLI/CLI.hpp>
-
 #include <annex/hmm_gpu.hpp>
 
 #include "common/table.hpp"
+
+namespace CLI {
+class App;
+}
 
 namespace annex::samples {
 

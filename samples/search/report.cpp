@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "common/program.hpp"
+#include "common/terminal.hpp"
 
 namespace annex::samples {
 namespace {

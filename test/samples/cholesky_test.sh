@@ -17,7 +17,9 @@ residual_within() {
 
 matrix "coordinate real symmetric" "3 3 5" "1 1 4.1" "2 1 1.3" "2 2 3.7" "2 3 -0.9" "3 3 +2.3D0"
 residual_within 0 1e-15
-residual_within 1e-9 3e-7 --float --tune --tuning tuning.yml
+residual_within 1e-9 3e-7 --float --tune --tuning tuning.yml 2>progress
+# The first count has no rate, as no time is known for it.
+head -1 progress | grep -qx '1 of [0-9]* settings'
 residual_within 1e-9 3e-7 --float --tuning tuning.yml
 sed -i 's/.*/\U&\r\n/; s/ /\t/g; 1s/^/\xef\xbb\xbfA title\n/' m.mtx
 residual_within 0 1e-15

@@ -1,0 +1,48 @@
+// What every sample program shows on the terminal.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+namespace annex::samples {
+
+enum class Escapes { Terminal, Json };
+
+// Escapes control characters and bytes that are not UTF-8, so that no text can steer the terminal.
+std::string printable(const std::string& text, Escapes escapes = Escapes::Terminal);
+
+// Starts the default back end and prints which it is, and why if it is not CUDA.
+void announceBackend();
+
+class Stopwatch {
+ public:
+  double milliseconds() const {
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_)
+        .count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+// A count on standard error: redrawn in place on a terminal, else a line every few seconds. The
+// rate is that since the first count.
+class Progress {
+ public:
+  // `total` is 0 if it is unknown.
+  Progress(std::string unit, size_t total);
+  void show(size_t done);
+  // Call this before printing anything else.
+  void clear() const;
+
+ private:
+  std::string unit_;
+  size_t total_;
+  bool onTerminal_;
+  Stopwatch clock_;
+  std::optional<size_t> first_;  // the count when the clock started
+  double nextShown_ = 0;
+};
+
+}  // namespace annex::samples
