@@ -57,10 +57,12 @@ function(annex_add_module name)
 endfunction()
 
 # annex_add_program(<target> SOURCES ... LIBRARIES ...)
+# ANNEX_PROGRAM_OPTIONS lets a script compile these sources with options that the libraries lack.
 function(annex_add_program target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${target} ${arg_SOURCES})
   target_link_libraries(${target} PRIVATE ${arg_LIBRARIES})
+  target_compile_options(${target} PRIVATE ${ANNEX_PROGRAM_OPTIONS})
   annex_set_warnings(${target})
 endfunction()
 

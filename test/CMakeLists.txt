@@ -51,8 +51,11 @@ endif()
 
 if(ANNEX_BUILD_hmm_gpu)
   annex_add_tests(hmm_gpu
-    agreement_test.cpp api_test.cpp golden_test.cpp hard_input_test.cpp speech_test.cpp)
-  target_link_libraries(test_hmm_gpu PRIVATE Eigen3::Eigen)
+    agreement_test.cpp api_test.cpp checks.cpp golden_test.cpp hard_input_test.cpp speech_test.cpp)
+  add_library(annex_hmm_reference STATIC reference/hmm.cpp)
+  target_link_libraries(annex_hmm_reference PUBLIC annex_fixtures Eigen3::Eigen)
+  annex_set_warnings(annex_hmm_reference)
+  target_link_libraries(test_hmm_gpu PRIVATE annex_hmm_reference)
   annex_add_program_test(hmm)
   if(TARGET annex_hmm_mpi)
     annex_add_program_test(hmm_mpi "${MPIEXEC_EXECUTABLE}")

@@ -196,8 +196,9 @@ TEST_P(PointSets, ReadsFormatVersionOneAndWritesIt) {
   EXPECT_NE(out.releaseAndGetString().find(saved), std::string::npos);
 }
 
-double accuracyOnHouse(int points, const cv::Ptr<TensorMatcher>& matcher) {
-  return houseAccuracy(points, [&](const PointPair& pair) { return matchOf(pair, matcher); });
+double accuracyOnHouse(int points, const cv::Ptr<TensorMatcher>& matcher, int stride = 1) {
+  return houseAccuracy(
+      points, [&](const PointPair& pair) { return matchOf(pair, matcher); }, stride);
 }
 
 TEST_P(PointSetsAtScale, MatchesTheHouse) {
@@ -205,9 +206,10 @@ TEST_P(PointSetsAtScale, MatchesTheHouse) {
   EXPECT_GE(accuracyOnHouse(30, TensorMatcher::create()), 0.99);
   EXPECT_GE(accuracyOnHouse(20, TensorMatcher::create()), 0.96);
   EXPECT_GE(accuracyOnHouse(10, TensorMatcher::create()), 0.80);
-  const double exact = accuracyOnHouse(20, matcherWith(Technique::Exact));
+  const int stride = onGpu() ? 1 : 5;  // all pairs take minutes on two cores
+  const double exact = accuracyOnHouse(20, matcherWith(Technique::Exact), stride);
   for (const Technique technique : kApproximations) {
-    EXPECT_GE(accuracyOnHouse(20, matcherWith(technique)), exact - 0.02)
+    EXPECT_GE(accuracyOnHouse(20, matcherWith(technique), stride), exact - 0.02)
         << static_cast<int>(technique);
   }
 }

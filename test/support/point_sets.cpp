@@ -89,12 +89,13 @@ PointPair housePair(int frame, int baseline, int points) {
 }
 
 double houseAccuracy(int points,
-                     const std::function<std::vector<cv::DMatch>(const PointPair&)>& match) {
+                     const std::function<std::vector<cv::DMatch>(const PointPair&)>& match,
+                     int stride) {
   double mean = 0;
   for (int baseline = 10; baseline <= 100; baseline += 10) {
     double sum = 0;
     int pairs = 0;
-    for (int frame = 0; frame + baseline < kHouseFrames; ++frame, ++pairs) {
+    for (int frame = 0; frame + baseline < kHouseFrames; frame += stride, ++pairs) {
       const PointPair pair = housePair(frame, baseline, points);
       sum += pair.accuracyOf(match(pair));
     }

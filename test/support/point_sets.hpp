@@ -23,8 +23,10 @@ PointPair makePointPair(int inliers, int queryOutliers, int trainOutliers, doubl
 bool hasHouse();
 // The first `points` landmarks of a frame of the CMU house against all 30 of a later one.
 PointPair housePair(int frame, int baseline, int points);
-// The usual protocol over all 560 pairs: the mean of the means of ten baselines.
+// The usual protocol over all 560 pairs: the mean of the means of ten baselines. A `stride`
+// above 1 takes only some of each baseline's pairs.
 double houseAccuracy(int points,
-                     const std::function<std::vector<cv::DMatch>(const PointPair&)>& match);
+                     const std::function<std::vector<cv::DMatch>(const PointPair&)>& match,
+                     int stride = 1);
 
 }  // namespace annex::test
