@@ -37,7 +37,7 @@ struct ANNEX_API GpuFeatures {
 /// | nOctaveLayers | 1 to 64 |
 /// | sigma | filters of up to 257 taps: about 16 with three layers, 4.6 with one |
 ///
-/// An object keeps its work space, about 140 bytes per pixel, until clear(). Calls on one
+/// An object keeps its work space, about 150 bytes per pixel, until clear(). Calls on one
 /// object take turns; give each thread its own to run them together.
 class ANNEX_API SIFT : public cv::SIFT {
  public:
