@@ -31,6 +31,15 @@ TEST(Readers, RefuseSavedObjectsThatAreCutShort) {
   }
 }
 
+TEST(Readers, TakeCommentsAboveTheYamlHeader) {
+  for (const char* name : {"optimizer.yml", "model.yml"}) {
+    for (const char* above : {"# Zoë's\n", "\n", "\xef\xbb\xbf# one\r\n\r\n# two\r\n"}) {
+      EXPECT_TRUE(reads(name, above + fileFor(name))) << above;
+      EXPECT_FALSE(reads(name, above)) << above;
+    }
+  }
+}
+
 TEST(Readers, RefuseYamlOnWhichOpenCvWouldNotReturn) {
   const std::string whole = fileFor("optimizer.yml");
   for (const std::string& text :

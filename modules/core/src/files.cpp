@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cctype>
 #include <cerrno>
 #include <fstream>
@@ -31,6 +32,17 @@ void requireWholeXml(std::string_view text, const fs::path& path) {
   const size_t end = text.rfind(closing);
   require(end != std::string_view::npos && end + closing.size() > text.find_last_not_of(" \t\r\n"),
           path.string(), ": is cut short, as it does not end in ", closing);
+}
+
+// OpenCV wants the %YAML line first. Moving it above any comments keeps the later lines' numbers.
+void raiseYamlHeader(std::string& text) {
+  const std::string_view bom = "\xef\xbb\xbf";
+  char* const first = text.data() + (text.compare(0, bom.size(), bom) == 0 ? bom.size() : 0);
+  char* const end = text.data() + text.size();
+  const auto after = [&](char* line) { return std::find(line, end - 1, '\n') + 1; };
+  char* line = first;
+  while (line < end && (*line == '#' || *line == '\r' || *line == '\n')) line = after(line);
+  if (text.compare(line - text.data(), 5, "%YAML") == 0) std::rotate(first, line, after(line));
 }
 
 // OpenCV's parser can loop forever on what follows a YAML document. One that starts with a key at
@@ -81,8 +93,9 @@ std::string readFile(const fs::path& path, size_t maxBytes) {
 cv::FileStorage readStorage(const fs::path& path) {
   constexpr size_t kMaxBytes = size_t{4} << 30;
   // From memory, because cv::FileStorage takes what follows a ? in a name as options.
-  const std::string content = readFile(path, kMaxBytes);
+  std::string content = readFile(path, kMaxBytes);
   require(!content.empty(), path.string(), ": is empty");
+  raiseYamlHeader(content);
   const std::string_view text = content.c_str();
   if (text.substr(0, 8).find("<?xml") != std::string_view::npos) requireWholeXml(text, path);
   if (text.substr(0, 8).find("%YAML") != std::string_view::npos) requirePlainDocuments(text, path);
