@@ -147,7 +147,7 @@ void requireEnoughFor(int order, const std::vector<Entry>& entries) {
 cv::Mat parse(std::string_view text) {
   // What printing one value in two ways can leave.
   constexpr double kSlack = 1e-12;
-  Lines lines(text.substr(text.substr(0, 3) == "\xef\xbb\xbf" ? 3 : 0));
+  Lines lines(withoutBom(text));
   const Format format = readBanner(lines);
   if (lines.nextData(format.coordinate ? 3 : 2).empty()) fail("ends before the line with its size");
   const int64_t rows = lines.whole(0, "the number of rows", 1, kMaxOrder);

@@ -17,6 +17,7 @@ using detail::hasStorageName;
 using detail::readFile;
 using detail::readStorage;
 using detail::requireStorageName;
+using detail::withoutBom;
 using detail::writeFile;
 using detail::writeStorage;
 

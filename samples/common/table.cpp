@@ -140,8 +140,7 @@ void readTable(const Path& path, size_t maxBytes, const Fields& required,
   std::string content = readFile(path, maxBytes);
   if (content.find('\n') == std::string::npos)
     std::replace(content.begin(), content.end(), '\r', '\n');
-  std::string_view text = content;
-  if (text.substr(0, 3) == "\xef\xbb\xbf") text.remove_prefix(3);
+  std::string_view text = withoutBom(content);
 
   const char* record = nullptr;
   try {

@@ -36,9 +36,8 @@ void requireWholeXml(std::string_view text, const fs::path& path) {
 
 // OpenCV wants the %YAML line first. Moving it above any comments keeps the later lines' numbers.
 void raiseYamlHeader(std::string& text) {
-  const std::string_view bom = "\xef\xbb\xbf";
-  char* const first = text.data() + (text.compare(0, bom.size(), bom) == 0 ? bom.size() : 0);
   char* const end = text.data() + text.size();
+  char* const first = end - withoutBom(text).size();
   const auto after = [&](char* line) { return std::find(line, end - 1, '\n') + 1; };
   char* line = first;
   while (line < end && (*line == '#' || *line == '\r' || *line == '\n')) line = after(line);
@@ -88,6 +87,10 @@ std::string readFile(const fs::path& path, size_t maxBytes) {
     requireWithin(content.append(part, 0, file.gcount()).size());
   }
   return content;
+}
+
+std::string_view withoutBom(std::string_view text) {
+  return text.substr(text.substr(0, 3) == "\xef\xbb\xbf" ? 3 : 0);
 }
 
 cv::FileStorage readStorage(const fs::path& path) {

@@ -1,4 +1,5 @@
 // Lists of signatures as text and as saved files.
+#include <annex/detail/files.hpp>
 #include <annex/detail/storage.hpp>
 
 #include "forms.hpp"
@@ -80,7 +81,7 @@ std::vector<Signature> SignatureSearcher::parse(std::string_view list, int textF
         line.find('\0') == std::string_view::npos, "line ", number,
         ": there is a zero byte; save the list as UTF-8, and write such bytes with hex:");
     // Lists that were joined have a byte order mark each.
-    takePrefix(line, "\xef\xbb\xbf");
+    line = detail::withoutBom(line);
     line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
     const bool exact = takePrefix(line, "text:");
     if (!exact) line = search::trimmed(line);

@@ -15,6 +15,8 @@ namespace annex::detail {
 ANNEX_API std::string extensionOf(const std::filesystem::path& path);
 
 ANNEX_API std::string readFile(const std::filesystem::path& path, size_t maxBytes);
+// What follows a UTF-8 byte order mark at the start, or all of `text`.
+ANNEX_API std::string_view withoutBom(std::string_view text);
 // YAML, XML or JSON, whatever the name.
 ANNEX_API cv::FileStorage readStorage(const std::filesystem::path& path);
 
