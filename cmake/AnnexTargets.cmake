@@ -22,6 +22,10 @@ function(annex_set_warnings target)
   endif()
 endfunction()
 
+# ANNEX_QUICK_BUILD is for the sanitizer build, which is only tested. It leaves out what its tests
+# do not run, and does not optimise the programs, which spend their time in the libraries.
+set(annex_program_options $<$<BOOL:${ANNEX_QUICK_BUILD}>:-O0>)
+
 # annex_add_module(<name> SOURCES ... CUDA_SOURCES ...) makes libannex_<name> and annex::<name>.
 function(annex_add_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CUDA_SOURCES")
@@ -49,6 +53,9 @@ function(annex_add_module name)
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")
   target_link_libraries(${target} PRIVATE Threads::Threads)
   annex_set_warnings(${target})
+  if(ANNEX_QUICK_BUILD) # elsewhere this would hide a missing #include
+    target_precompile_headers(${target} PRIVATE <opencv2/core.hpp> <filesystem> <functional>)
+  endif()
   if(ANNEX_WITH_CUDA)
     target_sources(${target} PRIVATE ${arg_CUDA_SOURCES})
     target_compile_definitions(${target} PRIVATE ANNEX_WITH_CUDA)
@@ -57,12 +64,11 @@ function(annex_add_module name)
 endfunction()
 
 # annex_add_program(<target> SOURCES ... LIBRARIES ...)
-# ANNEX_PROGRAM_OPTIONS lets a script compile these sources with options that the libraries lack.
 function(annex_add_program target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${target} ${arg_SOURCES})
   target_link_libraries(${target} PRIVATE ${arg_LIBRARIES})
-  target_compile_options(${target} PRIVATE ${ANNEX_PROGRAM_OPTIONS})
+  target_compile_options(${target} PRIVATE ${annex_program_options})
   annex_set_warnings(${target})
 endfunction()
 

@@ -10,6 +10,16 @@ function(annex_add_tests module)
     target_compile_definitions(test_${module} PRIVATE ANNEX_WITH_CUDA)
     target_link_libraries(test_${module} PRIVATE CUDA::cudart)
   endif()
+  # Parsing these headers and optimising take longer than running most tests.
+  target_compile_options(test_${module}
+    PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
+  if(module STREQUAL core)
+    foreach(header gtest/gtest.h opencv2/core.hpp filesystem functional random)
+      target_precompile_headers(test_core PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+    endforeach()
+  else()
+    target_precompile_headers(test_${module} REUSE_FROM test_core)
+  endif()
   add_test(NAME ${module} COMMAND test_${module})
 endfunction()
 
@@ -86,7 +96,7 @@ endif()
 annex_add_tests(hard_use hard_use_test.cpp)
 target_link_libraries(test_hard_use PRIVATE annex_jobs)
 
-if(TARGET opencv_stitching)
+if(TARGET opencv_stitching AND NOT ANNEX_QUICK_BUILD)
   add_subdirectory(manual)
 endif()
 

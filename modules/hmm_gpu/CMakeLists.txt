@@ -26,4 +26,5 @@ annex_add_module(hmm_gpu
     src/cuda/smoothing.cu)
 target_link_libraries(annex_hmm_gpu PUBLIC annex::core)
 # Lets the marked sums vectorise. It needs no OpenMP library.
-set_source_files_properties(src/cpu/emitter.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+set_source_files_properties(src/cpu/emitter.cpp
+  PROPERTIES COMPILE_OPTIONS -fopenmp-simd SKIP_PRECOMPILE_HEADERS ON)
