@@ -6,6 +6,7 @@ annex_add_module(features2d_gpu
     src/matcher/search.cpp
     src/matcher/train_set.cpp
     src/matcher/cpu/engine.cpp
+    src/matcher/cpu/links.cpp
     src/matcher/cpu/scan.cpp
     src/matcher/cpu/tile_baseline.cpp
     src/sift/extractor.cpp
@@ -24,6 +25,7 @@ annex_add_module(features2d_gpu
     src/matcher/cuda/engine.cpp
     src/matcher/cuda/finish_groups.cu
     src/matcher/cuda/finish_two.cu
+    src/matcher/cuda/gather.cu
     src/matcher/cuda/guided.cu
     src/matcher/cuda/pack.cu
     src/matcher/cuda/pair_lists.cu

@@ -156,6 +156,51 @@ TEST_P(MatcherPairs, AGuideIsAMaskOfTheKeypointsThatAgree) {
   }
 }
 
+// Level, upright and converging epipolar lines, and a homography whose horizon crosses the image,
+// on keypoints that fill an image, lie on one line or at one place, or are partly not finite.
+TEST_P(MatcherPairs, TheGridLosesNoCandidate) {
+  constexpr float kThreshold = 3.25F;
+  const std::vector<std::pair<bool, cv::Matx33d>> models{
+      {true, {0, 0, 0, 0, 0, -1, 0, 1, 0}},
+      {true, {0, 0, 1, 0, 0, 0, -1, 0, 0}},
+      {true, {0, -1, 40, 1, 0, -70, -40, 70, 0}},
+      {false, {1, 0, 0, 0, 1, 0, 0, 0, 1}},
+      {false, {0.9, 0.3, -5, -0.3, 0.9, 20, -0.011, 0.002, 1}}};
+  cv::RNG random(4);
+  const cv::Mat rows[2] = {randomDescriptors(random, 300, 144, CV_8U, 256),
+                           randomDescriptors(random, 500, 144, CV_8U, 256)};
+  size_t found = 0;
+  for (const cv::Size area : {cv::Size(150, 100), {1, 100}, {150, 1}, {1, 1}}) {
+    std::vector<cv::KeyPoint> points[2];
+    for (int side = 0; side < 2; ++side) {
+      for (int i = 0; i < rows[side].rows; ++i)
+        points[side].emplace_back(
+            cv::Point(random.uniform(0, area.width), random.uniform(0, area.height)), 1);
+      points[side][7].pt.x = NAN;
+      points[side][9].pt.y = INFINITY;
+    }
+    for (const auto& model : models) {
+      cv::Mat_<uchar> allowed(rows[0].rows, rows[1].rows);
+      allowed.forEach([&](uchar& allows, const int* at) {
+        allows = (model.first ? sampsonDistance : transferDistance)(
+                     model.second, points[0][at[0]].pt, points[1][at[1]].pt) < kThreshold;
+      });
+      const MatchGuide guide{
+          model.first ? MatchGuide::Kind::Epipolar : MatchGuide::Kind::Homography,
+          GpuMat(model.second), kThreshold};
+      const MatchOptions options{1, true};
+      Matches matches;
+      BFMatcher::create()->guidedMatch(points[0], rows[0], points[1], rows[1], guide, matches,
+                                       options);
+      EXPECT_TRUE(sameMatches(
+          matches, byQuery(expectedMatches(rows[0], rows[1], cv::NORM_L2, options, 0, allowed))))
+          << area << ' ' << model.second;
+      found += matches.size();
+    }
+  }
+  EXPECT_GT(found, 1000U);
+}
+
 TEST_P(MatcherPairs, EmptyAndBadArguments) {
   const auto matcher = BFMatcher::create();
   const std::vector<GpuMat> sets{GpuMat(cv::Mat::zeros(3, 8, CV_8U)),

@@ -36,6 +36,23 @@ TEST_P(SiftModes, RootSiftIsTheRootOfTheL1NormalisedDescriptor) {
   EXPECT_TRUE(sameBytes(actual, cv::Mat_<float>(cv::Mat_<uchar>(actual))));
 }
 
+TEST_P(SiftModes, PreferringLargeRanksByResponseTimesSize) {
+  const cv::Mat image = makeScene({240, 180}, 2);
+  const auto sift = SIFT::create();
+  std::vector<cv::KeyPoint> expected = extract(sift, image).keypoints;
+  for (cv::KeyPoint& point : expected) point.response *= point.size;
+  cv::KeyPointsFilter::retainBest(expected, 50);
+  sift->setNFeatures(50);
+  sift->setPreferLarge(true);
+  EXPECT_TRUE(sift->getPreferLarge());
+  const auto listed = [](const std::vector<cv::KeyPoint>& points) {
+    std::set<std::tuple<float, float, float, float>> all;
+    for (const cv::KeyPoint& p : points) all.emplace(p.pt.x, p.pt.y, p.angle, p.response);
+    return all;
+  };
+  EXPECT_EQ(listed(extract(sift, image).keypoints), listed(expected));
+}
+
 TEST_P(SiftModes, UprightGivesEachPlaceOnceAtAngleZero) {
   const cv::Mat image = makeScene({240, 180}, 2);
   Features expected;

@@ -96,6 +96,10 @@ class ANNEX_API SIFT : public cv::SIFT {
   /// Detects one keypoint per extremum, with angle 0. Provided keypoints keep their angle.
   virtual void setUpright(bool enable) = 0;
   virtual bool getUpright() const = 0;
+  /// Multiplies each keypoint's response by its size. A limit on the features then keeps more of
+  /// the large ones, which are found again from farther away.
+  void setPreferLarge(bool enable);
+  bool getPreferLarge() const;
 };
 
 /// The result of SiftPipeline for one image.

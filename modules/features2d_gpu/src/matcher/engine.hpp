@@ -10,7 +10,7 @@
 
 namespace annex::match {
 
-// Fills the table, of two columns, of each link.
+// Fills the table, of two columns, of each link. Either all links are backward or none is.
 using LinkSearch = std::function<void(const std::vector<Link>& links)>;
 
 struct Engine {

@@ -127,7 +127,7 @@ void matchPairs(int normType, const std::vector<SetOnDevice>& sets,
       rows += rowsOf(end, 0) + rowsOf(end, 1);
     const detail::Array<Match> nearest(context, 2 * rows);
     const detail::Array<Key> ranks(context, rows);
-    std::vector<Link> links;
+    std::vector<Link> links[2];  // forward and back
     std::vector<PairTables> tables;
     size_t row = 0;
     for (size_t pair = first; pair < end; ++pair) {
@@ -141,11 +141,14 @@ void matchPairs(int normType, const std::vector<SetOnDevice>& sets,
         if (guide != nullptr)
           guidance = {models.ptr<double>(static_cast<int>(pair)), guide->threshold,
                       guide->kind == MatchGuide::Kind::Epipolar, side == 1};
-        links.push_back(
-            {pairs[pair][side], pairs[pair][1 - side], {}, {table, kNoRatio}, guidance});
+        Link link{pairs[pair][side], pairs[pair][1 - side], {}, {table, kNoRatio}, guidance};
+        if (side == 1) link.forward = both.forward;
+        link.acceptance = acceptance;
+        links[side].push_back(link);
       }
     }
-    findTwo(links);
+    findTwo(links[0]);
+    if (isMutual) findTwo(links[1]);
     engine.listMatches(context, tables, acceptance, lists, static_cast<int>(first));
   }
 }

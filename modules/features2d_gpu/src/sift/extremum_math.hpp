@@ -120,12 +120,13 @@ ANNEX_HD bool refineExtremum(const ScaleSpace& space, const Thresholds& threshol
       if (response * layers < thresholds.contrast || fit.isEdge(thresholds.edge)) return false;
       const float toImage = static_cast<float>(1 << octave) * space.resampling.step;
       const float scale = thresholds.sigma * exp2f((static_cast<float>(layer) + at.s) / layers);
+      const float size = 2 * scale * toImage;
       const int packed =
           ((octave + space.firstOctave) & 255) | layer << 8 | nearestInt((at.s + 0.5F) * 255) << 16;
       result = {(static_cast<float>(col) + at.x) * toImage + space.reportedOrigin,
                 (static_cast<float>(row) + at.y) * toImage + space.reportedOrigin,
-                2 * scale * toImage,
-                response,
+                size,
+                thresholds.weighsBySize ? response * size : response,
                 packed,
                 col,
                 row,

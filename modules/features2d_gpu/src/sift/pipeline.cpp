@@ -1,16 +1,14 @@
 #include <algorithm>
 #include <condition_variable>
 #include <exception>
-#include <limits>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include <annex/detail/error.hpp>
 #include <annex/detail/files.hpp>
+#include <annex/detail/sequencer.hpp>
 #include <annex/detail/storage.hpp>
 #include <annex/features2d_gpu.hpp>
 
@@ -92,74 +90,7 @@ class Lanes {
   std::vector<std::unique_ptr<Lane>> idle_;
 };
 
-// Hands out frame numbers and puts the results back in order. At most `window` frames have been
-// handed out and not yet delivered.
-class Sequencer {
- public:
-  explicit Sequencer(size_t window) : window_(window) {}
-
-  std::optional<size_t> claim() {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return claimed_ >= end_ || claimed_ < delivered_ + window_; });
-    if (claimed_ >= end_) return std::nullopt;
-    return claimed_++;
-  }
-
-  void submit(FrameFeatures frame) {
-    const std::scoped_lock lock(mutex_);
-    const size_t index = frame.index;
-    ready_.emplace(index, std::move(frame));
-    changed_.notify_all();
-  }
-
-  // Ends the input before frame `index`. `failure`, if set, is the reason.
-  void endAt(size_t index, const std::exception_ptr& failure = nullptr) {
-    const std::scoped_lock lock(mutex_);
-    if (index >= end_) return;
-    end_ = index;
-    failure_ = failure;
-    changed_.notify_all();
-  }
-
-  std::optional<FrameFeatures> next() {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return delivered_ >= end_ || ready_.count(delivered_) > 0; });
-    if (delivered_ >= end_) {
-      if (failure_) std::rethrow_exception(failure_);
-      return std::nullopt;
-    }
-    changed_.notify_all();
-    return std::move(ready_.extract(delivered_++).mapped());
-  }
-
- private:
-  size_t window_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  size_t claimed_ = 0;
-  size_t delivered_ = 0;
-  size_t end_ = std::numeric_limits<size_t>::max();
-  std::exception_ptr failure_;
-  std::map<size_t, FrameFeatures> ready_;
-};
-
-// Stops and joins the threads however the run ends.
-class Workers {
- public:
-  explicit Workers(Sequencer& sequencer) : sequencer_(sequencer) {}
-  Workers(const Workers&) = delete;
-  Workers& operator=(const Workers&) = delete;
-  ~Workers() {
-    sequencer_.endAt(0);
-    for (std::thread& thread : threads_) thread.join();
-  }
-
-  void start(const std::function<void()>& body) { threads_.emplace_back(body); }
-
- private:
-  Sequencer& sequencer_;
-  std::vector<std::thread> threads_;
-};
+using Sequencer = detail::Sequencer<FrameFeatures>;
 
 class PipelineImpl final : public SiftPipeline {
  public:
@@ -240,11 +171,7 @@ class PipelineImpl final : public SiftPipeline {
 
   void run(Sequencer& sequencer, const Sink& sink, const std::function<void()>& work) {
     const std::scoped_lock lock(running_);
-    Workers workers(sequencer);
-    for (int i = 0; i < threads_; ++i) workers.start(work);
-    while (std::optional<FrameFeatures> frame = sequencer.next()) {
-      if (!sink(*frame)) break;
-    }
+    sequencer.run(threads_, [&](int /*thread*/) { work(); }, sink);
   }
 
   // A bad image gives an error in its own result only. A GPU failure ends the run.
@@ -262,7 +189,7 @@ class PipelineImpl final : public SiftPipeline {
       } catch (const std::exception& error) {
         frame = {index, frame.imageSize, {}, {}, error.what()};
       }
-      sequencer.submit(std::move(frame));
+      sequencer.submit(index, std::move(frame));
     } catch (...) {
       sequencer.endAt(index, std::current_exception());
     }

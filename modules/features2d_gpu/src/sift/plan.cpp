@@ -93,7 +93,7 @@ Plan Planner::plan(const Params& params, int width, int height, double imageScal
   plan.thresholds = {
       static_cast<float>(std::floor(0.5 * params.contrastThreshold / params.layers * 255)),
       static_cast<float>(params.contrastThreshold), static_cast<float>(params.edgeThreshold),
-      static_cast<float>(sigma)};
+      static_cast<float>(sigma), params.preferLarge};
   return plan;
 }
 

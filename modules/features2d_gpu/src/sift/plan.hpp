@@ -21,6 +21,7 @@ struct Params {
   double filterScale = 1;
   bool root = false;
   bool upright = false;
+  bool preferLarge = false;
 };
 
 // Throws if a parameter is out of range.

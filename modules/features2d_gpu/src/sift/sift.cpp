@@ -40,6 +40,7 @@ void forEachStored(P& params, Visit visit) {
   visit("filterScale", params.filterScale);
   visit("rootSift", params.root);
   visit("upright", params.upright);
+  visit("preferLarge", params.preferLarge);
 }
 
 class SiftImpl final : public SIFT {
@@ -145,6 +146,11 @@ class SiftImpl final : public SIFT {
     return params_;
   }
 
+  template <typename T>
+  void set(T Params::* field, T value) {
+    change([&](Params& next) { next.*field = value; });
+  }
+
  private:
   // A rejected change leaves the object as it was.
   template <typename Edit>
@@ -156,23 +162,26 @@ class SiftImpl final : public SIFT {
     params_ = next;
   }
 
-  template <typename T>
-  void set(T Params::* field, T value) {
-    change([&](Params& next) { next.*field = value; });
-  }
-
   mutable std::mutex mutex_;
   Params params_;
   sift::Extractor extractor_;
 };
 
+template <typename Impl, typename Base>
+Impl& implOf(Base& sift) {
+  auto* own = dynamic_cast<Impl*>(&sift);
+  if (own == nullptr) detail::reject("SIFT: the object must come from annex::SIFT::create");
+  return *own;
+}
+
 }  // namespace
 
-Params sift::paramsOf(const SIFT& sift) {
-  const auto* own = dynamic_cast<const SiftImpl*>(&sift);
-  if (own == nullptr) detail::reject("SIFT: the object must come from annex::SIFT::create");
-  return own->params();
+Params sift::paramsOf(const SIFT& sift) { return implOf<const SiftImpl>(sift).params(); }
+
+void SIFT::setPreferLarge(bool enable) {
+  implOf<SiftImpl>(*this).set(&Params::preferLarge, enable);
 }
+bool SIFT::getPreferLarge() const { return sift::paramsOf(*this).preferLarge; }
 
 cv::Ptr<SIFT> sift::siftWith(const Params& params) { return cv::makePtr<SiftImpl>(params); }
 

@@ -123,6 +123,7 @@ struct Thresholds {
   float contrast;
   float edge;
   float sigma;
+  bool weighsBySize;  // the response is the contrast times the size
 };
 
 }  // namespace annex::sift

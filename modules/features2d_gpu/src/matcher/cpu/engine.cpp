@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include <opencv2/core.hpp>
-
-#include <annex/detail/parallel_for.hpp>
-
+#include "matcher/cpu/links.hpp"
 #include "matcher/cpu/scan.hpp"
 
 namespace annex::match {
@@ -41,46 +38,6 @@ std::vector<Match> findWithin(Context& /*context*/, const Problem& problem, floa
   return all;
 }
 
-void findTwoGuided(const Problem& problem, const Link& link) {
-  std::vector<Point> points(problem.train.size());
-  for (size_t row = 0; row < points.size(); ++row)
-    points[row] = problem.train.pointAt(static_cast<int>(row));
-  detail::parallelForRanges(link.table.rows.rows, [&](int first, int end) {
-    std::vector<int> admitted(points.size());
-    for (int query = first; query < end; ++query) {
-      TopTwo<Key> nearest{kNoMatch, kNoMatch};
-      const Gate gate(link.guide, query < problem.query.size() ? problem.query.pointAt(query)
-                                                               : Point{NAN, NAN});
-      const int rows = gate.hasModel() ? static_cast<int>(points.size()) : 0;
-      // A loop of its own, which the compiler vectorises.
-      for (int row = 0; row < rows; ++row) admitted[row] = gate.admits(points[row]) ? 1 : 0;
-      for (int row = 0; row < rows; ++row) {
-        if (admitted[row] != 0)
-          nearest.add(
-              keyOf(distanceOf(cpu::sumOf(problem.query, query, problem.train, row, problem.norm),
-                               problem.norm),
-                    row));
-      }
-      link.table.write(query, nearest);
-    }
-  });
-}
-
-LinkSearch prepareLinks(Context& context, const std::vector<Descriptors>& sets, Norm norm,
-                        bool isGuided) {
-  return [&context, &sets, norm, isGuided](const std::vector<Link>& links) {
-    const auto search = [&](int i) {
-      const Problem problem{sets[links[i].query], sets[links[i].train], {}, norm};
-      if (isGuided) return findTwoGuided(problem, links[i]);
-      findNearest(context, problem, links[i].table);
-    };
-    // With enough links each gets one thread; otherwise each is spread over all.
-    const auto count = static_cast<int>(links.size());
-    if (count >= 4 * cv::getNumThreads()) return detail::parallelFor(count, search);
-    for (int i = 0; i < count; ++i) search(i);
-  };
-}
-
 void listMatches(Context& /*context*/, const std::vector<PairTables>& pairs,
                  const Acceptance& acceptance, const PairLists& lists, int firstPair) {
   int next = firstPair == 0
@@ -108,7 +65,7 @@ void copyRows(Context& /*context*/, const std::vector<RowCopy>& copies, int rowB
 }  // namespace
 
 Engine cpuEngine() {
-  return {findNearest, keepMutual, findWithin, prepareLinks, listMatches, copyRows};
+  return {findNearest, keepMutual, findWithin, cpu::prepareLinks, listMatches, copyRows};
 }
 
 }  // namespace annex::match

@@ -6,6 +6,7 @@
 #include <annex/detail/device_array.hpp>
 #include <annex/detail/error.hpp>
 
+#include "matcher/cuda/guided.hpp"
 #include "matcher/cuda/stages.hpp"
 #include "matcher/cuda/tensor_search.hpp"
 
@@ -46,7 +47,7 @@ void findNearest(Context& context, const Problem& problem, const Table& table) {
   if (cuda::TensorSearch::supports(problem.norm, problem.query, table.neighbours())) {
     const bool isPlain = table.neighbours() <= 2 && problem.mask.data == nullptr;
     cuda::TensorSearch(context, {problem.query, problem.train}, problem.norm, isPlain)
-        .run({{0, 1, problem.mask, table, {}}});
+        .run({{0, 1, problem.mask, table}});
   } else if (table.rows.cols <= 2) {
     cuda::findTwo(context, problem, table);
   } else {
@@ -79,11 +80,8 @@ LinkSearch prepareLinks(Context& context, const std::vector<Descriptors>& sets, 
   const DeviceScope scope(context.device());
   LinkSearch search;
   if (isGuided) {
-    const auto aligned = std::make_shared<cuda::AlignedSets>(context, sets);
-    search = [&context, aligned, norm, uploaded = Array<Descriptors>(context, aligned->sets)](
-                 const std::vector<Link>& links) {
-      cuda::findTwoGuided(context, aligned->sets, uploaded.data(), links, norm);
-    };
+    search = [guided = std::make_shared<cuda::GuidedSearch>(context, sets, norm)](
+                 const std::vector<Link>& links) { guided->run(links); };
   } else if (cuda::TensorSearch::supports(norm, largestOf(sets), 2)) {
     search = [packed = std::make_shared<cuda::TensorSearch>(context, sets, norm, true)](
                  const std::vector<Link>& links) { packed->run(links); };

@@ -19,9 +19,13 @@ __global__ void __launch_bounds__(kThreads)
   detail::awaitPreviousKernel();
   const int wanted =
       static_cast<int>(blockIdx.x) * (kThreads / kLanes) + detail::threadIndex() / kLanes;
-  if (static_cast<int>(blockIdx.x) * (kThreads / kLanes) >= task.queries || method.quits()) return;
+  if (method.quits()) return;
+  const int queries = task.tableRows == nullptr
+                          ? task.queries
+                          : min(task.queries, task.query.source.size() - task.firstQuery);
+  if (static_cast<int>(blockIdx.x) * (kThreads / kLanes) >= queries) return;
   const int member = detail::threadIndex() % kLanes;
-  const int index = min(wanted, task.queries - 1);
+  const int index = min(wanted, queries - 1);
   const int query = task.firstQuery + index;
   // These loads do not depend on the product, and are issued first to hide their latency.
   uint4 pieces[kChunkPieces];
@@ -68,7 +72,8 @@ __global__ void __launch_bounds__(kThreads)
     for (int row = member; row < rows; row += kLanes) nearest.add(measure(row));
     nearest = mergeLanes<1, kLanes / 2>(nearest);
   }
-  if (member == 0 && wanted == index) task.table.write(query, nearest);
+  if (member == 0 && wanted == index)
+    task.table.write(task.tableRows == nullptr ? query : task.tableRows[query], nearest);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "matcher/types.hpp"
+#include "matcher/pair_types.hpp"
 
 namespace annex::match::cuda {
 
@@ -79,6 +79,18 @@ struct Task {
   // rows.
   void* found;
   int stride;
+  const int* tableRows;  // if the queries were gathered, each one's row in the table
+};
+
+// Copies the rows of `from` that the passing matches of `forward` name, for ShortBytes. It sets the
+// count of `to`, and lists their numbers in `rows`.
+struct Gathering {
+  View<Match> forward;
+  Acceptance acceptance;
+  View<Match> table;
+  PackedSet from;
+  PackedSet to;
+  int* rows;
 };
 
 // A kernel's list of items. A short one travels in the arguments, which saves an upload.
@@ -123,6 +135,9 @@ using Tasks = List<Task, 1>;
 void calibrate(const Method& method, const Descriptors& sample, Calibration* calibration,
                cudaStream_t stream);
 void pack(const Method& method, const Sets& sets, int mostRows, cudaStream_t stream);
+
+// gather.cu
+void gather(const Method& method, const Gathering* gatherings, size_t count, cudaStream_t stream);
 
 // products_mma.cu and products_wgmma.cu. `grid` is blocks of queries, parts of the train set, and
 // tasks.

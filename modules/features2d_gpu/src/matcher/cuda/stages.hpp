@@ -13,10 +13,6 @@ namespace annex::match::cuda {
 // The two nearest by any norm, on the ordinary cores.
 void findTwo(detail::Context& context, const Problem& problem, const Table& table);
 
-// Rows of `sets` must be aligned and padded to 4 bytes. `uploadedSets` is their copy on the device.
-void findTwoGuided(detail::Context& context, const std::vector<Descriptors>& sets,
-                   const Descriptors* uploadedSets, const std::vector<Link>& links, Norm norm);
-
 // As Engine::listMatches.
 void listMatches(detail::Context& context, const std::vector<PairTables>& pairs,
                  const Acceptance& acceptance, const PairLists& lists, int firstPair);

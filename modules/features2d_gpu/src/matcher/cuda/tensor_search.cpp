@@ -15,6 +15,9 @@ constexpr size_t kMostFoundBytes = size_t{128} << 20;
 constexpr size_t kSpareBytes = size_t{1} << 20;
 constexpr size_t kMostTasks = 32768;  // a dimension of the grid
 
+// For fewer searches, gathering their queries takes longer than it saves.
+constexpr size_t kLeastGatheredLinks = 8;
+
 // Keeps a list's upload alive.
 template <typename T, int Inlined>
 struct ListOf {
@@ -148,11 +151,43 @@ void TensorSearch::run(const std::vector<Link>& links) const {
   }
 }
 
+// The results point into `memory`.
+std::vector<Gathering> TensorSearch::gatherQueries(const std::vector<Link>& links,
+                                                   std::optional<detail::Buffer>& memory) const {
+  size_t rows = 0;
+  for (const Link& link : links) rows += shortBytes_.sets[link.query].paddedRows();
+  detail::BufferLayout layout;
+  const size_t pieces = layout.add<uint4>(rows * kChunkPieces);
+  const size_t terms = layout.add<int>(rows);
+  const size_t numbers = layout.add<int>(rows);
+  const size_t counts = layout.add<int>(links.size());
+  memory.emplace(context_, layout.bytes());
+  std::vector<Gathering> gatherings;
+  size_t row = 0;
+  for (const Link& link : links) {
+    const PackedSet& from = shortBytes_.sets[link.query];
+    PackedSet to{from.source, 1, memory->data<uint4>(pieces) + row * kChunkPieces,
+                 memory->data<int>(terms) + row};
+    to.source.count = memory->data<int>(counts) + gatherings.size();
+    gatherings.push_back({link.forward, link.acceptance, link.table.rows, from, to,
+                          memory->data<int>(numbers) + row});
+    row += from.paddedRows();
+  }
+  const detail::Array<Gathering> uploaded(context_, gatherings);
+  gather(shortBytes_.method, uploaded.data(), links.size(), detail::cudaStreamOf(context_));
+  return gatherings;
+}
+
 void TensorSearch::run(const Packing& packing, const std::vector<Link>& links) const {
+  std::optional<detail::Buffer> memory;
+  std::vector<Gathering> gathered;
+  if (&packing == &shortBytes_ && links.size() >= kLeastGatheredLinks && links[0].isBackward())
+    gathered = gatherQueries(links, memory);
   std::vector<Task> tasks;
   size_t bytes = 0;
-  for (const Link& link : links) {
-    const PackedSet& query = packing.sets[link.query];
+  for (size_t i = 0; i < links.size(); ++i) {
+    const Link& link = links[i];
+    const PackedSet& query = gathered.empty() ? packing.sets[link.query] : gathered[i].to;
     const PackedSet& train = packing.sets[link.train];
     const size_t blockBytes =
         kBlockQueries * (&packing == &shortBytes_ ? sizeof(TopTwo<Key>)
@@ -168,7 +203,8 @@ void TensorSearch::run(const Packing& packing, const std::vector<Link>& links) c
         bytes = 0;
       }
       tasks.push_back({query, train, link.mask, link.table, first,
-                       std::min(slabBlocks * kBlockQueries, rows - first), nullptr, 0});
+                       std::min(slabBlocks * kBlockQueries, rows - first), nullptr, 0,
+                       gathered.empty() ? nullptr : gathered[i].rows});
       bytes += slabBlocks * blockBytes;
     }
   }

@@ -44,6 +44,8 @@ class TensorSearch {
   };
 
   void pack(Packing& packing, Encoding encoding, int columnBytes, int* notBytes);
+  std::vector<Gathering> gatherQueries(const std::vector<Link>& links,
+                                       std::optional<detail::Buffer>& memory) const;
   void run(const Packing& packing, const std::vector<Link>& links) const;
   void launch(const Packing& packing, std::vector<Task>& tasks) const;
 

@@ -25,7 +25,7 @@ bool launchesAlike(const Plan& a, const Plan& b) {
     const Thresholds& t = plan.thresholds;
     return std::tie(s.data, s.layers, s.octaveCount, s.firstOctave, s.octaves[0].width,
                     s.octaves[0].height, s.resampling.step, s.reportedOrigin, t.pixel, t.contrast,
-                    t.edge, t.sigma);
+                    t.edge, t.sigma, t.weighsBySize);
   };
   const auto sameTaps = [](const Taps& x, const Taps& y) {
     return std::equal(std::begin(x.weights), std::end(x.weights), std::begin(y.weights));
