@@ -10,6 +10,9 @@ option(ANNEX_BUILD_geometry_gpu "Build two-view geometry" ON)
 include(CMakeDependentOption)
 cmake_dependent_option(ANNEX_BUILD_matching_gpu "Build tensor matching" ON
   "ANNEX_BUILD_features2d_gpu;ANNEX_BUILD_geometry_gpu" OFF)
+cmake_dependent_option(ANNEX_BUILD_collection_gpu
+  "Build photographs to a COLMAP database; needs SQLite, libjpeg and libexif" ON
+  ANNEX_BUILD_matching_gpu OFF)
 option(ANNEX_BUILD_hmm_gpu "Build hidden Markov models" ON)
 # A project that has only OpenCV can still add this one for the other modules.
 find_package(Eigen3 QUIET NO_MODULE)
@@ -36,9 +39,22 @@ include(AnnexArithmetic)
 include(AnnexTargets)
 find_package(Threads REQUIRED)
 
+if(ANNEX_BUILD_collection_gpu)
+  find_package(SQLite3 QUIET)
+  find_package(JPEG QUIET)
+  find_path(ANNEX_EXIF_HEADERS libexif/exif-data.h)
+  find_library(ANNEX_EXIF exif)
+  if(NOT (SQLite3_FOUND AND JPEG_FOUND AND ANNEX_EXIF_HEADERS AND ANNEX_EXIF))
+    message(WARNING "cvannex: collection_gpu and annex_colmap are left out. They need SQLite, "
+      "libjpeg and libexif, which on Debian are libsqlite3-dev, libjpeg-dev and libexif-dev")
+    set(ANNEX_BUILD_collection_gpu OFF)
+  endif()
+endif()
+
 set(ANNEX_MODULES core)
 set(ANNEX_HAS_ALL_MODULES ON)
-foreach(module features2d_gpu geometry_gpu matching_gpu hmm_gpu linalg_gpu search_gpu optim_gpu)
+foreach(module features2d_gpu geometry_gpu matching_gpu collection_gpu
+    hmm_gpu linalg_gpu search_gpu optim_gpu)
   if(ANNEX_BUILD_${module})
     list(APPEND ANNEX_MODULES ${module})
   else()

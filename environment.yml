@@ -16,6 +16,10 @@ dependencies:
   - libcublas-dev
   - libcusolver-dev
   - libcusparse-dev
+  - libnvjpeg-dev
+  - libsqlite
+  - libjpeg-turbo
+  - libexif
   - eigen
   - cli11
   - gtest

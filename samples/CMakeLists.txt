@@ -1,4 +1,6 @@
 find_package(CLI11 2 REQUIRED)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
 
 file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 set(CMAKE_INSTALL_RPATH "$ORIGIN/${bin_to_lib}" "$ORIGIN/${bin_to_lib}/cvannex")
@@ -6,6 +8,15 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN/${bin_to_lib}" "$ORIGIN/${bin_to_lib}/cvannex")
 function(annex_add_sample target)
   annex_add_program(${target} ${ARGN})
   install(TARGETS ${target})
+endfunction()
+
+# A library that `program` loads only when it is needed.
+function(annex_add_plugin target program)
+  annex_set_warnings(${target})
+  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec")
+  set_target_properties(${program} PROPERTIES BUILD_RPATH "$ORIGIN/../libexec")
+  add_dependencies(${program} ${target})
+  install(TARGETS ${target} DESTINATION "${CMAKE_INSTALL_LIBDIR}/cvannex")
 endfunction()
 
 add_library(annex_sample_support STATIC
@@ -23,12 +34,7 @@ if(ANNEX_BUILD_features2d_gpu)
     add_library(annex_video MODULE video/reader.cpp)
     target_include_directories(annex_video PRIVATE .)
     target_link_libraries(annex_video PRIVATE opencv_videoio)
-    annex_set_warnings(annex_video)
-    set_target_properties(annex_video PROPERTIES
-      LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec")
-    set_target_properties(annex_sift PROPERTIES BUILD_RPATH "$ORIGIN/../libexec")
-    add_dependencies(annex_sift annex_video)
-    install(TARGETS annex_video DESTINATION "${CMAKE_INSTALL_LIBDIR}/cvannex")
+    annex_add_plugin(annex_video annex_sift)
   endif()
 endif()
 
@@ -41,14 +47,25 @@ if(ANNEX_BUILD_matching_gpu)
   endif()
 endif()
 
+if(ANNEX_BUILD_collection_gpu)
+  annex_add_sample(annex_colmap SOURCES annex_colmap.cpp colmap/report.cpp
+    LIBRARIES annex::collection_gpu opencv_imgproc annex_sample_support ${CMAKE_DL_LIBS})
+  target_include_directories(annex_colmap PRIVATE ../modules/collection_gpu/internal)
+  if(MPI_CXX_FOUND AND NOT ANNEX_QUICK_BUILD)
+    add_library(annex_mpi MODULE colmap/mpi_ranks.cpp)
+    target_include_directories(annex_mpi PRIVATE . ../modules/collection_gpu/internal
+      ../modules/collection_gpu/include ../modules/core/include)
+    target_link_libraries(annex_mpi PRIVATE MPI::MPI_CXX opencv_core)
+    annex_add_plugin(annex_mpi annex_colmap)
+  endif()
+endif()
+
 if(ANNEX_BUILD_hmm_gpu)
   add_library(annex_hmm_support STATIC hmm/sequences.cpp)
   target_link_libraries(annex_hmm_support PUBLIC annex::hmm_gpu annex_sample_support)
   target_compile_options(annex_hmm_support PRIVATE ${annex_program_options})
   annex_set_warnings(annex_hmm_support)
   annex_add_sample(annex_hmm SOURCES annex_hmm.cpp LIBRARIES annex_hmm_support)
-  set(MPI_CXX_SKIP_MPICXX ON)
-  find_package(MPI QUIET COMPONENTS CXX)
   if(MPI_CXX_FOUND AND NOT ANNEX_QUICK_BUILD)
     # Not installed, as the package would then depend on one MPI.
     annex_add_program(annex_hmm_mpi SOURCES annex_hmm_mpi.cpp

@@ -45,10 +45,20 @@ install_from_conda() {
   micromamba create -y -q -c conda-forge -p "$@"
 }
 
+# install_nvjpeg_header FOLDER CUDA_MAJOR: for a toolkit without nvJPEG. Fails if the header is not
+# needed or cannot be had; the build goes on without.
+install_nvjpeg_header() {
+  local toolkit
+  toolkit=$(dirname "$(realpath "$(command -v nvcc)")")/..
+  [[ ! -e $toolkit/include/nvjpeg.h && ! -e /usr/include/nvjpeg.h ]] || return 1
+  compgen -G "$toolkit/targets/*/include/nvjpeg.h" >/dev/null && return 1
+  install_from_conda "$1" --no-deps "libnvjpeg-dev=$2"
+}
+
 # Installs what the build needs and configures it. Arguments go to CMake.
 configure() {
   install_packages g++ cmake ninja-build libopencv-dev libeigen3-dev libcli11-dev \
-    libgtest-dev libbenchmark-dev pkg-config ccache
+    libgtest-dev libbenchmark-dev libsqlite3-dev libjpeg-dev libexif-dev pkg-config ccache
   if ! command -v nvcc >/dev/null && [[ -x /usr/local/cuda/bin/nvcc ]]; then
     PATH=/usr/local/cuda/bin:$PATH
   fi
@@ -58,8 +68,12 @@ configure() {
   if command -v ccache >/dev/null; then
     options+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache)
   fi
-  if [[ $(nvcc --version 2>/dev/null) =~ release\ 1[2-9] ]]; then
+  if [[ $(nvcc --version 2>/dev/null) =~ release\ (1[2-9]) ]]; then
     options+=(-DANNEX_WITH_CUDA=ON)
+    local nvjpeg=$tools/nvjpeg-${BASH_REMATCH[1]}
+    if install_nvjpeg_header "$nvjpeg" "${BASH_REMATCH[1]}"; then
+      options+=(-DANNEX_NVJPEG_HEADERS="$(dirname "$nvjpeg"/targets/*/include/nvjpeg.h)")
+    fi
     nvidia-smi -L >/dev/null 2>&1 ||
       echo "No NVIDIA GPU with a driver was found, so the CPU back end runs. For CUDA see doc/install.md."
   else

@@ -6,8 +6,6 @@
 #include <locale>
 #include <utility>
 
-#include <annex/core.hpp>
-
 namespace annex::samples {
 
 std::string printable(const std::string& text, Escapes escapes) {
@@ -46,8 +44,7 @@ std::string joined(const std::vector<std::string>& parts, const std::string& sep
   return text;
 }
 
-void announceBackend() {
-  const Stream& stream = Stream::Null();
+void announceBackend(const Stream& stream) {
   const DeviceInfo device = stream.deviceInfo();
   if (stream.backend() == Backend::CUDA) {
     std::cout << "back end: CUDA, " << device.name << '\n';
@@ -72,8 +69,14 @@ void Progress::show(size_t done) {
   nextShown_ = now + (onTerminal_ ? 100 : 5000);
   clear();
   std::cerr << done << (done <= total_ ? " of " + std::to_string(total_) : "") << ' ' << unit_;
-  if (done > *first_)
-    std::cerr << cv::format(", %.1f a second", 1000 * static_cast<double>(done - *first_) / now);
+  if (done > *first_) {
+    const double rate = 1000 * static_cast<double>(done - *first_) / now;
+    std::cerr << cv::format(", %.1f a second", rate);
+    if (done < total_) {
+      const long left = std::lround(static_cast<double>(total_ - done) / rate);
+      std::cerr << cv::format(", %ld:%02ld:%02ld left", left / 3600, left / 60 % 60, left % 60);
+    }
+  }
   if (!onTerminal_) std::cerr << '\n';
 }
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <annex/core.hpp>
+
 namespace annex::samples {
 
 enum class Escapes { Terminal, Json };
@@ -15,8 +17,8 @@ std::string printable(const std::string& text, Escapes escapes = Escapes::Termin
 
 std::string joined(const std::vector<std::string>& parts, const std::string& separator);
 
-// Starts the default back end and prints which it is, and why if it is not CUDA.
-void announceBackend();
+// Prints which back end a stream has, and why if it is not CUDA.
+void announceBackend(const Stream& stream = Stream::Null());
 
 class Stopwatch {
  public:
@@ -30,7 +32,7 @@ class Stopwatch {
 };
 
 // A count on standard error: redrawn in place on a terminal, else a line every few seconds. The
-// rate is that since the first count.
+// rate, and with it the time left, is that since the first count.
 class Progress {
  public:
   // `total` is 0 if it is unknown.

@@ -88,8 +88,11 @@ std::string readFile(const fs::path& path, size_t maxBytes) {
   };
   std::ifstream file(path, std::ios::binary);
   if (!file) reject(path.string(), ": ", lastError());
-  if (fs::is_regular_file(path)) requireWithin(fs::file_size(path));
   std::string content;
+  if (fs::is_regular_file(path)) {
+    requireWithin(fs::file_size(path));
+    content.reserve(fs::file_size(path));
+  }
   std::string part(1 << 16, 0);
   while (file) {
     if (file.read(part.data(), static_cast<std::streamsize>(part.size())).bad())

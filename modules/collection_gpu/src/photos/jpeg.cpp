@@ -1,0 +1,125 @@
+#include "photos/jpeg.hpp"
+
+#include <algorithm>
+#include <cstdio>
+
+#include <opencv2/imgcodecs.hpp>
+
+#include <annex/detail/error.hpp>
+
+// clang-format off: jerror.h needs jpeglib.h
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
+
+namespace annex::collection {
+namespace {
+
+[[noreturn]] void fail(j_common_ptr reader) {
+  char text[JMSG_LENGTH_MAX];
+  reader->err->format_message(reader, text);
+  detail::reject("is damaged (", text, ")");
+}
+
+// A decoder that has lost step ends with data to spare. Whole files have a few spare bytes too, or
+// padding of one value.
+bool hasDataToSpare(const jpeg_decompress_struct& reader) {
+  constexpr int kHarmlessBytes = 16;
+  if (reader.input_scan_number == 0 || reader.err->msg_parm.i[0] <= kHarmlessBytes) return false;
+  const JOCTET* last = reader.src->next_input_byte - kHarmlessBytes;
+  return std::count(last, last + kHarmlessBytes / 2, *last) < kHarmlessBytes / 2;
+}
+
+// The other warnings are about unusual headers, which cameras do write.
+void onMessage(j_common_ptr reader, int level) {
+  if (level >= 0) return;
+  const int code = reader->err->msg_code;
+  if (code == JWRN_JPEG_EOF) detail::reject("is cut short");
+  if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC ||
+      (code == JWRN_EXTRANEOUS_DATA && hasDataToSpare(*reinterpret_cast<j_decompress_ptr>(reader))))
+    fail(reader);
+}
+
+// Whether the compressed data run to the end marker, with no other marker but restarts in their
+// order, and with no sector of zeros such as a failing disk leaves.
+bool looksWhole(std::string_view scan) {
+  constexpr size_t kHalfSector = 256;
+  size_t at = 0;
+  for (int restarts = 0;; at += 2) {
+    at = scan.find('\xff', at);
+    if (at == std::string_view::npos || at + 1 == scan.size()) return false;
+    const int marker = static_cast<uint8_t>(scan[at + 1]);
+    if (marker == JPEG_EOI) break;
+    if (marker != 0 && marker != JPEG_RST0 + restarts++ % 8) return false;
+  }
+  for (size_t first = 0; first + kHalfSector <= at; first += kHalfSector) {
+    if (scan.substr(first, kHalfSector).find_first_not_of('\0') == std::string_view::npos)
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+struct JpegFile::State {
+  State() {
+    reader.err = jpeg_std_error(&errors);
+    errors.error_exit = fail;
+    errors.emit_message = onMessage;
+    jpeg_create_decompress(&reader);
+  }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() { jpeg_destroy_decompress(&reader); }
+
+  jpeg_error_mgr errors{};
+  jpeg_decompress_struct reader{};
+};
+
+JpegFile::JpegFile(std::string_view file) : file_(file), state_(std::make_unique<State>()) {
+  jpeg_mem_src(&state_->reader, reinterpret_cast<const unsigned char*>(file.data()), file.size());
+  jpeg_read_header(&state_->reader, TRUE);
+}
+
+JpegFile::~JpegFile() = default;
+
+cv::Size JpegFile::size() const {
+  return {static_cast<int>(state_->reader.image_width),
+          static_cast<int>(state_->reader.image_height)};
+}
+
+size_t JpegFile::bytesToDecode() const {
+  // With several scans, all coefficients are kept to the end.
+  const int coefficients =
+      jpeg_has_multiple_scans(&state_->reader) ? state_->reader.num_components : 0;
+  return (1 + sizeof(JCOEF) * coefficients) * size().width * size().height;
+}
+
+bool JpegFile::suitsHardware() const {
+  jpeg_decompress_struct& reader = state_->reader;
+  const bool startsWithLuma =
+      reader.jpeg_color_space == JCS_YCbCr || reader.jpeg_color_space == JCS_GRAYSCALE;
+  return startsWithLuma && !jpeg_has_multiple_scans(&reader) &&
+         looksWhole(file_.substr(file_.size() - reader.src->bytes_in_buffer));
+}
+
+cv::Mat JpegFile::decode() {
+  jpeg_decompress_struct& reader = state_->reader;
+  if (reader.num_components == 4) {
+    // libjpeg cannot turn CMYK into grey, so here it only looks for damage.
+    jpeg_read_coefficients(&reader);
+    return cv::imdecode({file_.data(), static_cast<int>(file_.size())},
+                        cv::IMREAD_GRAYSCALE | cv::IMREAD_IGNORE_ORIENTATION);
+  }
+  reader.out_color_space = JCS_GRAYSCALE;
+  jpeg_start_decompress(&reader);
+  cv::Mat pixels(size(), CV_8U);
+  for (int y = 0; y < pixels.rows; ++y) {
+    JSAMPROW row = pixels.ptr(y);
+    jpeg_read_scanlines(&reader, &row, 1);
+  }
+  jpeg_finish_decompress(&reader);
+  return pixels;
+}
+
+}  // namespace annex::collection
