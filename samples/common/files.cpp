@@ -43,7 +43,9 @@ cv::Mat readImage(const Path& path, Colours colours) {
 void checkOutputs(const std::vector<Path>& outputs, const std::vector<Path>& inputs) {
   const auto identityOf = [](const Path& path) { return fs::weakly_canonical(fs::absolute(path)); };
   std::set<Path> taken;
-  for (const Path& input : inputs) taken.insert(identityOf(input));
+  for (const Path& input : inputs) {
+    if (!input.empty()) taken.insert(identityOf(input));
+  }
   for (const Path& output : outputs) {
     if (output.empty() || fs::is_other(output)) continue;
     const Path identity = identityOf(output);

@@ -18,8 +18,8 @@ namespace {
 
 using JpegDecoder = CollectionOptions::JpegDecoder;
 
-// A quarter of OpenCV's, so that plain surfaces get keypoints too.
-constexpr double kContrastThreshold = 0.01;
+// A sixth of OpenCV's, so that plain surfaces get keypoints too.
+constexpr double kContrastThreshold = 0.007;
 constexpr size_t kSiftBytesPerPixel = 190;
 // One image uploading or downloading and two computing keep a GPU full.
 constexpr int kGpuLanes = 3;

@@ -14,13 +14,18 @@ constexpr int kWorkingSide = 1600;
 constexpr float kEpipolarThreshold = 2;
 constexpr float kTransferThreshold = 4;
 constexpr float kDescriptorNorm = 512;
-// COLMAP's tests.
-constexpr MatchOptions kFirstTests{0.8F, true, true, 0.7F * kDescriptorNorm};
+// COLMAP's tests with a ratio a little above its 0.8, which lets more distant views verify.
+constexpr MatchOptions kFirstTests{0.825F, true, true, 0.7F * kDescriptorNorm};
 // Among a few dozen candidates a wrong one often passes the ratio test, so it must also be near.
 constexpr MatchOptions kGuidedTests{0.8F, true, true, 0.5F * kDescriptorNorm};
-// With fewer inliers the geometry may be wrong, and a second search would only confirm it.
+
+// Repeated windows and bricks can give a wrong geometry a few dozen inliers. They are then a small
+// share of the pair's matches, so below kSureInliers the share decides.
+constexpr int kSureInliers = 100;
+constexpr double kLeastShare = 0.25;
+// A second search would only confirm a wrong geometry, so it asks for more.
 constexpr int kLeastToGuide = 30;
-constexpr int kLeastForTensor = 100;
+constexpr double kLeastShareToGuide = 0.6;
 
 // The part of GpuMatches that is in use.
 struct HostMatches {
@@ -76,9 +81,12 @@ std::vector<cv::KeyPoint> keypointsOf(const CachedImage& image) {
 
 struct PairMatcher::Batch {
   const CachedImage& image(size_t pair, int side) const { return *images[task.pairs[pair][side]]; }
-  bool isTrusted(size_t pair, int leastInliers) const {
-    return fits[pair].inliers >= leastInliers &&
-           results[pair].geometry.configuration != Configuration::Watermark;
+  bool reaches(size_t pair, int inliers, double share) const {
+    const int found = fits[pair].inliers;
+    return results[pair].geometry.configuration != Configuration::Watermark &&
+           (found >= kSureInliers ||
+            (found >= inliers &&
+             found >= share * static_cast<double>(results[pair].matches.size())));
   }
 
   // Adds those matches whose keypoints are both still free.
@@ -140,7 +148,7 @@ void PairMatcher::matchAndVerify(Batch& batch) {
   for (size_t pair = 0; pair < batch.fits.size(); ++pair) {
     PairResult& result = batch.results.emplace_back(PairResult{matches.of(pair), {}, {}});
     if (result.matches.size() < kLeastMatches) result.matches.clear();
-    if (batch.fits[pair].verdict == TwoViewVerdict::None) continue;
+    if (!batch.reaches(pair, kLeastMatches, kLeastShare)) continue;
     for (size_t i = 0; i < result.matches.size(); ++i) {
       if (isInlier(matches.firstRowOf(pair) + static_cast<int>(i)) != 0)
         result.inliers.push_back(result.matches[i]);
@@ -160,7 +168,7 @@ void PairMatcher::matchAndVerify(Batch& batch) {
 void PairMatcher::addTensorMatches(Batch& batch) {
   const cv::Ptr<TensorMatcher> matcher = TensorMatcher::create();
   for (size_t pair = 0; pair < batch.fits.size(); ++pair) {
-    if (!batch.isTrusted(pair, kLeastForTensor)) continue;
+    if (!batch.reaches(pair, kSureInliers, 0)) continue;
     const CachedImage& first = batch.image(pair, 0);
     const CachedImage& second = batch.image(pair, 1);
     std::vector<cv::DMatch> found;
@@ -182,7 +190,7 @@ void PairMatcher::addGuidedMatches(Batch& batch, MatchGuide::Kind kind) {
   std::vector<cv::Matx33d> models;
   for (size_t pair = 0; pair < batch.fits.size(); ++pair) {
     const TwoViewGeometry& fit = batch.fits[pair];
-    if (!batch.isTrusted(pair, kLeastToGuide) ||
+    if (!batch.reaches(pair, kLeastToGuide, kLeastShareToGuide) ||
         (fit.model == TwoViewModel::Homography) != isPlanar)
       continue;
     chosen.push_back(pair);
