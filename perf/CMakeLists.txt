@@ -30,6 +30,11 @@ if(ANNEX_BUILD_matching_gpu)
   target_include_directories(perf_matching_gpu PRIVATE ../modules/matching_gpu/internal)
 endif()
 
+if(ANNEX_BUILD_collection_gpu)
+  annex_add_program(perf_collection_gpu SOURCES collection_gpu/collection_perf.cpp
+    LIBRARIES annex::collection_gpu annex_timing)
+endif()
+
 if(ANNEX_BUILD_hmm_gpu)
   annex_add_program(perf_hmm_gpu SOURCES hmm_gpu/hmm_perf.cpp LIBRARIES annex::hmm_gpu annex_timing)
 endif()

@@ -180,6 +180,15 @@ def sections(results: Results) -> dict[str, str]:
     features = {"Keypoints": ("keypoints", 1.0), "Paired, %": ("paired_percent", 1.0)}
     return {
         "machine": f"Measured on an {results.machine}.",
+        "collection": with_peers(
+            results,
+            "collection/.*",
+            {
+                "Pairs": ("pairs", 1),
+                "Verified": ("verified_pairs", 1),
+                "Database, MB": ("database_bytes", 1e6),
+            },
+        ),
         "sift": with_peers(results, "sift/(exact|fast)/.*", features),
         "pipeline": with_peers(results, "sift/pipeline/.*", {"Frames/s": ("frames", 1)}),
         "matcher": with_peers(results, "bfmatch/.*", {"Tera-operations/s": ("operations", 1e12)}),

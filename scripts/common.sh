@@ -45,6 +45,15 @@ install_from_conda() {
   micromamba create -y -q -c conda-forge -p "$@"
 }
 
+# install_from_pypi FOLDER REQUIREMENT...: makes a virtual environment, unless it is there.
+install_from_pypi() {
+  [[ -e $1/complete ]] && return
+  echo "Installing from PyPI into $1: ${*:2}"
+  python3 -m venv "$1"
+  "$1/bin/pip" install -q --disable-pip-version-check "${@:2}"
+  touch "$1/complete"
+}
+
 # install_nvjpeg_header FOLDER CUDA_MAJOR: for a toolkit without nvJPEG. Fails if the header is not
 # needed or cannot be had; the build goes on without.
 install_nvjpeg_header() {

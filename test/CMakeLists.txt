@@ -80,6 +80,23 @@ if(ANNEX_BUILD_matching_gpu)
   endif()
 endif()
 
+if(ANNEX_BUILD_collection_gpu)
+  annex_add_tests(collection_gpu album.cpp files_test.cpp matching_test.cpp pairs_test.cpp resume_test.cpp)
+  target_link_libraries(test_collection_gpu PRIVATE SQLite::SQLite3)
+  if(ANNEX_NVJPEG_HEADERS)
+    set_source_files_properties(collection_gpu/files_test.cpp PROPERTIES
+      COMPILE_DEFINITIONS ANNEX_WITH_NVJPEG)
+  endif()
+  annex_add_program_test(colmap "$<$<TARGET_EXISTS:annex_mpi>:${MPIEXEC_EXECUTABLE}>")
+  set(ANNEX_PYCOLMAP_PYTHON "" CACHE FILEPATH "A Python with pycolmap, to test that COLMAP reads our databases")
+  if(ANNEX_BUILD_SAMPLES AND ANNEX_PYCOLMAP_PYTHON)
+    add_test(NAME colmap_reconstructs
+      COMMAND "${ANNEX_PYCOLMAP_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/collection_gpu/reconstruct_test.py"
+        $<TARGET_FILE:annex_colmap> "${PROJECT_SOURCE_DIR}/../shared/data")
+    set_tests_properties(colmap_reconstructs PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
+endif()
+
 if(ANNEX_BUILD_hmm_gpu)
   annex_add_tests(hmm_gpu
     agreement_test.cpp api_test.cpp checks.cpp golden_test.cpp hard_input_test.cpp speech_test.cpp)

@@ -16,3 +16,9 @@ refuses() {
   if "$@" >log 2>&1; then return 1; fi
   grep -qF -- "$words" log
 }
+
+# Open MPI's settings for a container with one core and no ssh.
+allow_mpi_here() {
+  export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_plm=isolated OMPI_MCA_btl=self,vader
+}

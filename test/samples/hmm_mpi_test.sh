@@ -6,9 +6,7 @@ source "$(dirname "$0")/hmm_data.sh"
 source "$(dirname "$0")/common.sh"
 make_sequences >data.csv
 
-# Open MPI's settings for a container with one core and no ssh.
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_plm=isolated OMPI_MCA_btl=self,vader
+allow_mpi_here
 options=(data.csv --states 3 --mixtures 2 --iterations 5)
 annex_hmm train "${options[@]}" -o 0.yml >log 2>&1
 annex_hmm score 0.yml data.csv >0.csv

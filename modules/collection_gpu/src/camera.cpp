@@ -89,8 +89,9 @@ CameraChoice::CameraChoice(const std::string& text) {
   model_ = modelNamed(name);
   const Model& model = kModels[model_];
   while (words.good() && !(words >> std::ws).eof()) {
-    require(!(words >> parameters_.emplace_back()).fail(), "parameter ", parameters_.size(),
-            " of the camera '", text, "' is not a number");
+    words >> parameters_.emplace_back();
+    require(!words.fail(), "parameter ", parameters_.size(), " of the camera '", text,
+            "' is not a number");
   }
   if (parameters_.empty()) return;
   require(parameters_.size() == model.parameters, "the camera has ", parameters_.size(),

@@ -112,8 +112,8 @@ void Database::requireOurs(const Settings& settings) {
   }
   connection_.query(
       "SELECT name FROM images LEFT JOIN annex_images AS ours USING (image_id) "
-      "LEFT JOIN keypoints USING (image_id) WHERE ours.keypoints IS NULL OR ours.keypoints IS NOT "
-      "rows",
+      "LEFT JOIN keypoints AS k USING (image_id) LEFT JOIN descriptors AS d USING (image_id) "
+      "WHERE (ours.keypoints = k.rows AND k.rows = d.rows) IS NOT 1",
       [&](const Row& row) {
         detail::reject(path, ": another program has added or changed the features of ",
                        row.bytes(0), "; name a new file");

@@ -7,6 +7,8 @@
 #include <annex/detail/error.hpp>
 #include <annex/detail/files.hpp>
 
+#include "photos/exif.hpp"
+
 namespace annex::collection {
 namespace {
 
@@ -28,9 +30,11 @@ cv::Mat toBytes(cv::Mat grey) {
   return grey;
 }
 
-// IMREAD_UNCHANGED keeps the alpha channel, and ignores the EXIF orientation.
+// IMREAD_UNCHANGED keeps the alpha channel, and ignores the orientation of all but a TIFF.
 Decoded decodeAtAnyDepth(std::string_view file) {
   require(!file.empty(), "is empty");
+  const std::string upright = uprightTiff(file);
+  if (!upright.empty()) file = upright;
   cv::Mat pixels;
   try {
     pixels = cv::imdecode({file.data(), static_cast<int>(file.size())}, cv::IMREAD_UNCHANGED);

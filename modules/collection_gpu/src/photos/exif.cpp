@@ -117,4 +117,28 @@ Shot readShot(std::string_view file, cv::Size size) {
   return shot;
 }
 
+std::string uprightTiff(std::string_view file) {
+  const bool isBigEndian = file.substr(0, 2) == "MM";
+  if (!isBigEndian && file.substr(0, 2) != "II") return {};
+  // 0 past the end of the file.
+  const auto number = [&](size_t at, size_t bytes) {
+    size_t value = 0;
+    for (size_t i = 0; i < bytes && at < file.size() && bytes <= file.size() - at; ++i)
+      value = value << 8 | static_cast<uint8_t>(file[at + (isBigEndian ? i : bytes - 1 - i)]);
+    return value;
+  };
+  // BigTIFF, version 43, has offsets and counts of eight bytes.
+  const size_t width = number(2, 2) == 43 ? 8 : 4;
+  const size_t countBytes = width == 8 ? 8 : 2;
+  const size_t directory = number(width, width);
+  size_t entry = directory + countBytes;
+  for (size_t left = number(directory, countBytes); left > 0 && entry < file.size(); --left) {
+    const size_t value = entry + 4 + width;
+    if (number(entry, 2) == EXIF_TAG_ORIENTATION && number(value, 2) > 1)
+      return std::string(file).replace(value, 2, isBigEndian ? "\0\1"sv : "\1\0"sv);
+    entry = value + width;
+  }
+  return {};
+}
+
 }  // namespace annex::collection
