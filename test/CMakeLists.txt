@@ -99,7 +99,8 @@ endif()
 
 if(ANNEX_BUILD_hmm_gpu)
   annex_add_tests(hmm_gpu
-    agreement_test.cpp api_test.cpp checks.cpp golden_test.cpp hard_input_test.cpp speech_test.cpp)
+    agreement_test.cpp api_test.cpp checks.cpp choice_test.cpp golden_test.cpp hard_input_test.cpp
+    property_test.cpp speech_test.cpp)
   add_library(annex_hmm_reference STATIC reference/hmm.cpp)
   target_link_libraries(annex_hmm_reference PUBLIC annex_fixtures Eigen3::Eigen)
   annex_set_warnings(annex_hmm_reference)

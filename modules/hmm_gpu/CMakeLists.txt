@@ -3,7 +3,6 @@ annex_add_module(hmm_gpu
     src/corpus.cpp
     src/gaussians.cpp
     src/hmm.cpp
-    src/initialization.cpp
     src/model.cpp
     src/model_file.cpp
     src/sampling.cpp
@@ -11,20 +10,36 @@ annex_add_module(hmm_gpu
     src/cpu/emitter.cpp
     src/cpu/engine.cpp
     src/cpu/transitions.cpp
+    src/training/baum_welch.cpp
+    src/training/clustering.cpp
+    src/training/estimates.cpp
+    src/training/initializer.cpp
+    src/training/sample.cpp
   CUDA_SOURCES
-    src/cuda/backtrace.cu
-    src/cuda/counts.cu
-    src/cuda/densities.cu
-    src/cuda/emitters.cpp
     src/cuda/engine.cpp
-    src/cuda/forward_backward_log.cu
-    src/cuda/forward_backward_scaled.cu
+    src/cuda/members.cpp
     src/cuda/pass.cpp
-    src/cuda/plan.cpp
-    src/cuda/polynomials.cu
-    src/cuda/smoothing.cu
-    src/cuda/transition_counts_scaled.cu)
+    src/cuda/chain/backtrace.cu
+    src/cuda/chain/counts.cu
+    src/cuda/chain/forward_backward_log.cu
+    src/cuda/chain/forward_backward_scaled.cu
+    src/cuda/chain/forward_backward_wide.cu
+    src/cuda/chain/plan.cpp
+    src/cuda/chain/route.cpp
+    src/cuda/chain/smoothing.cu
+    src/cuda/chain/transition_counts_scaled.cu
+    src/cuda/chain/transition_counts_wide.cu
+    src/cuda/chain/viterbi_dense.cu
+    src/cuda/emissions/direct.cu
+    src/cuda/emissions/double_densities.cu
+    src/cuda/emissions/double_moments.cu
+    src/cuda/emissions/emitters.cpp
+    src/cuda/emissions/expansion.cpp
+    src/cuda/emissions/half_polynomials.cu
+    src/cuda/emissions/observations.cu
+    src/cuda/emissions/symbol_counts.cu)
 target_link_libraries(annex_hmm_gpu PUBLIC annex::core)
 # Lets the marked sums vectorise. It needs no OpenMP library.
 set_source_files_properties(src/cpu/emitter.cpp
-  PROPERTIES COMPILE_OPTIONS -fopenmp-simd SKIP_PRECOMPILE_HEADERS ON)
+  PROPERTIES COMPILE_OPTIONS -fopenmp-simd COMPILE_DEFINITIONS ANNEX_HMM_SIMD
+    SKIP_PRECOMPILE_HEADERS ON)

@@ -30,6 +30,8 @@ void expectAgreement(HMM& model, const cv::Mat& observations, const std::vector<
   const double total = model.score(frames, lengths, scores);
   EXPECT_NEAR(model.posteriors(frames, lengths, posteriors), total, relative * std::abs(total));
   model.decode(frames, lengths, path, bestScores);
+  cv::Mat filtered;
+  model.filter(frames, lengths, filtered);
 
   const reference::Hmm expected = referenceOf(model);
   const Eigen::MatrixXd x = toEigen(observations);
@@ -45,6 +47,11 @@ void expectAgreement(HMM& model, const cv::Mat& observations, const std::vector<
     ASSERT_NEAR(bestScores[i], truth.bestScore, slack) << "sequence " << i;
     ASSERT_NEAR(pathScore(expected, densities, &path[first]), truth.bestScore, absolute);
     allPosteriors.middleRows(first, lengths[i]) = truth.posteriors;
+    // The last posterior of a sequence that is cut short has seen no later frame.
+    for (const int cut : {1, (lengths[i] + 1) / 2}) {
+      ASSERT_LE(distance(toEigen(filtered.row(first + cut - 1)),
+                         checks.infer(expected, densities.topRows(cut)).posteriors.row(cut - 1)), absolute);
+    }
     starts += truth.posteriors.row(0);
     pairs += truth.pairs;
   }
@@ -101,6 +108,30 @@ TEST_P(HmmAgreement, DiagonalGaussians) {
     expectAgreement(shape, randomLengths(13, 50, 4));
 }
 
+TEST_P(HmmAgreement, ManyFeaturesAndCounts) {
+  for (const HmmShape& shape : {HmmShape{Emission::Diagonal, 9, 83, 4, 0, 0.1},
+                                {Emission::Full, 3, 21, 1, 0, 0.2},
+                                {Emission::Poisson, 3, 1},
+                                {Emission::Poisson, 10, 11, 2, 0, 0.2},
+                                {Emission::Poisson, 3, 2, 1, 0, 0.02, 1000}})
+    expectAgreement(shape, randomLengths(13, 50, 4));
+}
+
+TEST_P(HmmAgreement, MissingValuesAreMarginalised) {
+  const std::vector<int> lengths = randomLengths(9, 60, 4);
+  for (const HmmShape& shape : {HmmShape{Emission::Diagonal, 3, 2}, {Emission::Diagonal, 9, 13, 2, 0, 0.3},
+                                {Emission::Diagonal, 2, 3, 2, 0, 1e5}, {Emission::Full, 3, 6, 2, 0, 0.5},
+                                {Emission::Poisson, 3, 3}, {Emission::Categorical, 12, 4}}) {
+    const cv::Ptr<HMM> model = randomHmm(shape, 1);
+    cv::Mat observations = observationsFrom(*model, lengths, 1);
+    cv::Mat chances(observations.size(), CV_8U);
+    cv::RNG(1).fill(chances, cv::RNG::UNIFORM, 0, 3);
+    chances.row(5) = 0;
+    observations.setTo(observations.type() == CV_32S ? 1.0 * HMM::MissingSymbol : NAN, chances == 0);
+    expectAgreement(*model, observations, lengths);
+  }
+}
+
 TEST_P(HmmAgreement, DensitiesTooSmallForAFloat) {
   const cv::Ptr<HMM> model = randomHmm({Emission::Diagonal, 10, 39, 2}, 1);
   const cv::Mat observations = 3 * observationsFrom(*model, {70}, 1);
@@ -137,6 +168,7 @@ TEST_P(HmmAgreement, DenseModelsWithTinyAndZeroTransitions) {
     model->setParameters(parameters);
     cv::Mat_<float> observations = observationsFrom(*model, lengths, 2);
     observations(3, 0) = observations(4, 1) = 300;
+    observations(12, 0) = observations(13, 1) = 900;
     observations(20, 0) = observations(21, 1) = 25;
     expectAgreement(*model, observations, lengths);
   }
@@ -150,6 +182,17 @@ TEST_P(HmmAgreement, LongSequencesAmongShortOnes) {
 TEST_P(HmmAgreementAtScale, ALongSequence) {
   expectAgreement({Emission::Diagonal, 8, 4}, {40001});
   expectAgreement({Emission::Categorical, 37, 9, 1, 3}, {5000});
+}
+
+// The segments of these join after a short lead, after a longer one, and never.
+TEST_P(HmmAgreementAtScale, ALongSequenceOfAChainThatForgetsSlowly) {
+  for (const auto& [leave, evidence] : {std::pair{1e-30, 50.0}, {0.05, 0.02}, {1e-9, 0.001}}) {
+    const cv::Ptr<HMM> model = randomHmm({Emission::Supplied, 9}, 1);
+    HMM::Parameters parameters = model->getParameters();
+    parameters.transitions = leave * parameters.transitions + (1 - leave) * cv::Mat::eye(9, 9, CV_64F);
+    model->setParameters(parameters);
+    expectAgreement(*model, evidence * observationsFrom(*model, {8300}, 1), {8200, 100});
+  }
 }
 
 TEST_P(HmmAgreementAtScale, ALongLeftToRightSequence) {

@@ -29,7 +29,7 @@ TEST_P(HmmApi, LearnsTheModelThatItsDataWasDrawnFrom) {
 
 TEST_P(HmmApi, SamplesFollowTheParameters) {
   for (const HmmShape& shape :
-       {HmmShape{Emission::Categorical, 3, 4}, {Emission::Full, 2, 3, 2, 0, 3}}) {
+       {HmmShape{Emission::Categorical, 3, 4}, {Emission::Full, 2, 3, 2, 0, 3}, {Emission::Poisson, 2, 2}}) {
     const cv::Ptr<HMM> model = randomHmm(shape, 3);
     const std::vector<int> lengths(3000, 10);
     const cv::Mat drawn = observationsFrom(*model, lengths, 1);
@@ -146,6 +146,7 @@ TEST_P(HmmApi, SavesAndLoadsBitForBit) {
   const TemporaryFolder folder;
   for (const HmmShape& shape : {kShape,
                                 {Emission::Full, 2, 3},
+                                {Emission::Tied, 2, 3}, {Emission::Spherical, 2, 3, 2}, {Emission::Poisson, 2, 3},
                                 {Emission::Categorical, 1, 1},
                                 {Emission::Supplied, 4, 0, 1, 2}}) {
     for (const char* name : {"model.yml", "model.XML", "model.json"}) {
@@ -155,15 +156,33 @@ TEST_P(HmmApi, SavesAndLoadsBitForBit) {
       const cv::Ptr<HMM> loaded = HMM::load(folder / name);
       expectAlike(*loaded, *model, 0);
       EXPECT_EQ(loaded->getVarianceFloor(), 0.125);
+      EXPECT_FALSE(loaded->isVarianceFloorRelative());
     }
   }
   HMM::create(2)->save(folder / "blank.yml");
   EXPECT_TRUE(HMM::load(folder / "blank.yml")->empty());
 }
 
+TEST_P(HmmApi, ARelativeFloorKeepsItsSizeInAFile) {
+  const TemporaryFolder folder;
+  const std::vector<float> frames{-4, 0, 4, 4000, 4000};
+  const cv::Ptr<HMM> model = HMM::create(2);
+  EXPECT_TRUE(model->isVarianceFloorRelative());
+  model->setRelativeVarianceFloor(0.01);
+  model->fit(frames);
+  model->save(folder / "model.yml");
+  const cv::Ptr<HMM> loaded = HMM::load(folder / "model.yml");
+  loaded->maximize(loaded->expect(frames));
+  double least = 0;
+  cv::minMaxLoc(loaded->getParameters().covariances, &least);
+  // The distances from the median are 4, 8, 3996 and 3996.
+  EXPECT_NEAR(least, 0.01 * 8 * 8, 1e-12);
+}
+
 TEST_P(HmmApi, OpensFormatVersion1) {
   const cv::Ptr<HMM> model = HMM::load(projectFolder() / "test/readers/files/model.yml");
   EXPECT_EQ(model->getMixtures(), 2);
+  EXPECT_FALSE(model->isVarianceFloorRelative());
   EXPECT_EQ(model->getInitialization(), HMM::Initialization::Segments);
   EXPECT_EQ(model->getPriors().variance.at<double>(0), 4);
   EXPECT_NEAR(model->score(std::vector<float>{1}), -0.5 - 0.5 * std::log(2 * CV_PI), 1e-6);
@@ -182,7 +201,7 @@ TEST_P(HmmApi, DamagedFilesAreNamed) {
   };
   for (size_t size = 0; size < whole.rfind(']'); ++size)
     ASSERT_TRUE(failsWith("model.yml: ", loading(whole.substr(0, size)))) << size;
-  EXPECT_TRUE(failsWith("format version 2", loading(changed("Version: 1", "Version: 2"))));
+  EXPECT_TRUE(failsWith("format version 3", loading(changed("Version: 1", "Version: 3"))));
   EXPECT_TRUE(
       failsWith("transitions has 4 values", loading(changed("rows: 2", "rows: 2000000000"))));
   EXPECT_TRUE(failsWith("transitions(1, 1) is not a number", loading(changed("1. ]", "one ]"))));

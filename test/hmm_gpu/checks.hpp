@@ -22,6 +22,22 @@ void expectAlike(const reference::Hmm& a, const reference::Hmm& b, double tolera
 
 void expectAlike(const HMM& a, const HMM& b, double tolerance);
 
+// All that a model says about some frames.
+struct Answers {
+  Answers(const HMM& model, const cv::Mat& frames, const std::vector<int>& lengths,
+          Stream& stream = Stream::Null());
+
+  cv::Mat scores;
+  cv::Mat bestScores;
+  cv::Mat path;
+  cv::Mat posteriors;
+  cv::Mat filtered;
+  HMM::Statistics counts;
+};
+
+// Within what the GPU's arithmetic allows.
+void expectAlike(const Answers& actual, const Answers& expected);
+
 // A step may lose the rounding of float log-densities, and of a few frames' 16-bit products.
 void expectRising(const std::vector<double>& history);
 

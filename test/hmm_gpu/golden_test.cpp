@@ -72,6 +72,9 @@ void expectGolden(const std::string& name, Emission emission, int mixtures = 1) 
 TEST_P(HmmGolden, Categorical) { expectGolden("categorical", Emission::Categorical); }
 TEST_P(HmmGolden, Diagonal) { expectGolden("gaussian_diag", Emission::Diagonal); }
 TEST_P(HmmGolden, Full) { expectGolden("gaussian_full", Emission::Full); }
+TEST_P(HmmGolden, Tied) { expectGolden("gaussian_tied", Emission::Tied); }
+TEST_P(HmmGolden, Spherical) { expectGolden("gaussian_spherical", Emission::Spherical); }
+TEST_P(HmmGolden, Poisson) { expectGolden("poisson", Emission::Poisson); }
 TEST_P(HmmGolden, LeftToRight) { expectGolden("gaussian_diag_left_to_right", Emission::Diagonal); }
 TEST_P(HmmGolden, Mixtures) { expectGolden("gmm_diag", Emission::Diagonal, 2); }
 

@@ -57,6 +57,20 @@ TEST_P(HmmHardInput, AConstantColumnGetsTheFloor) {
   }
 }
 
+TEST_P(HmmHardInput, GapsOfEveryKind) {
+  cv::Mat frames = cv::abs(normalRows(200, 3)) * 3;
+  frames.convertTo(frames, CV_32S);
+  frames.convertTo(frames, CV_32F);
+  frames.col(2) = NAN;
+  frames.rowRange(0, 30) = NAN;
+  frames.rowRange(90, 170).col(0) = NAN;
+  for (const Emission emission : {Emission::Diagonal, Emission::Full, Emission::Tied, Emission::Spherical, Emission::Poisson}) {
+    expectSoundFit(*HMM::create(2, emission), frames, {30, 170});
+    expectSoundFit(*HMM::create(2, emission, 2, HMM::Topology::LeftToRight), frames);
+  }
+  expectSoundFit(*HMM::create(2, Emission::Categorical), std::vector<int>(9, HMM::MissingSymbol));
+}
+
 TEST_P(HmmHardInput, FewerFramesThanGaussians) {
   expectSoundFit(*HMM::create(5, Emission::Full, 3), normalRows(3, 2));
   expectSoundFit(*HMM::create(5, Emission::Diagonal, 3, HMM::Topology::LeftToRight),
@@ -132,14 +146,19 @@ TEST_P(HmmHardInput, BadValuesAreNamed) {
     const cv::Ptr<HMM> model = randomHmm(shape, 1);
     cv::Mat observations = observationsFrom(*model, lengths, 1);
     for (const float bad : {NAN, INFINITY}) {
+      if (std::isnan(bad) && shape.emission != Emission::Supplied) continue;
       observations.at<float>(14, 2) = observations.at<float>(25, 0) = bad;
       const std::string place =
           cv::format("row 14 of observations (frame 4 of sequence 1) has %f in column 2", bad);
       EXPECT_TRUE(failsWith(place, [&] { model->score(GpuMat(observations), lengths); }));
       EXPECT_TRUE(failsWith(place, [&] { model->fit(observations, lengths); }));
+      if (std::isnan(bad)) continue;
       EXPECT_TRUE(failsWith(place, [&] { HMM::create(2)->fit(observations, lengths); }));
     }
     EXPECT_TRUE(std::isfinite(model->score(observations.rowRange(0, 10))));
+  }
+  for (const float bad : {-1.0F, 0.5F}) {
+    EXPECT_TRUE(failsWith("must be a count", [&] { randomHmm({Emission::Poisson, 2, 1}, 1)->score(std::vector{1.0F, bad}); }));
   }
   for (const int bad : {-1, 3}) {
     EXPECT_TRUE(failsWith(
@@ -188,6 +207,8 @@ TEST_P(HmmHardInput, BadParametersAreNamedAndChangeNothing) {
   EXPECT_TRUE(failsWith("row 1 of covariances is not positive definite",
                         setting(&P::covariances, 2, {1, 0, 0, 1, 1, 2, 2, 1})));
   EXPECT_TRUE(failsWith("not symmetric", setting(&P::covariances, 2, {1, 0.5, 0, 1, 1, 0, 0, 1})));
+  const P other = model->getParameters();
+  EXPECT_TRUE(failsWith("are tied, but differ", [&] { HMM::create(2, Emission::Tied)->setParameters(other); }));
   EXPECT_TRUE(failsWith("only a categorical", setting(&P::symbols, 2, {1, 1})));
   EXPECT_TRUE(failsWith("varianceFloor is 0", [&] { model->setVarianceFloor(0); }));
   EXPECT_TRUE(

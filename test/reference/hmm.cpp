@@ -21,19 +21,61 @@ double logSumExp(const Eigen::VectorXd& terms) {
   return std::isinf(peak) ? peak : peak + std::log(exps(terms.array() - peak).sum());
 }
 
+std::vector<Eigen::Index> knownIn(const Eigen::VectorXd& x) {
+  std::vector<Eigen::Index> known;
+  for (Eigen::Index d = 0; d < x.size(); ++d) {
+    if (!std::isnan(x(d))) known.push_back(d);
+  }
+  return known;
+}
+
+// The log-density of each row of `x`, which has only the `known` columns.
+Eigen::VectorXd marginal(const Hmm& model, Eigen::Index c, const Eigen::MatrixXd& x,
+                         const std::vector<Eigen::Index>& known) {
+  const Eigen::VectorXd mean = model.means[c](known);
+  if (model.poisson) {
+    const auto logFactorial = [](double count) { return std::lgamma(count + 1); };
+    return (x * logs(mean) - x.unaryExpr(logFactorial).rowwise().sum()).array() - mean.sum();
+  }
+  const Eigen::MatrixXd covariance = model.covariances[c](known, known);
+  const Eigen::MatrixXd lower = covariance.llt().matrixL();
+  const Eigen::MatrixXd white =
+      lower.triangularView<Eigen::Lower>().solve(x.transpose().colwise() - mean);
+  return -logs(std::sqrt(2 * M_PI) * lower.diagonal()).sum() - 0.5 * white.colwise().squaredNorm().array();
+}
+
 // log(weight * density) for each frame and component.
 Eigen::MatrixXd componentTerms(const Hmm& model, const Eigen::MatrixXd& x) {
   const Eigen::Index mixtures = model.weights.cols();
+  const Eigen::Index atOnce = x.hasNaN() ? 1 : x.rows();
   Eigen::MatrixXd terms(x.rows(), model.weights.size());
   for (Eigen::Index c = 0; c < terms.cols(); ++c) {
-    const Eigen::MatrixXd lower = model.covariances[c].llt().matrixL();
-    const Eigen::MatrixXd white =
-        lower.triangularView<Eigen::Lower>().solve(x.transpose().colwise() - model.means[c]);
-    terms.col(c) = std::log(model.weights(c / mixtures, c % mixtures)) -
-                   logs(std::sqrt(2 * M_PI) * lower.diagonal()).sum() -
-                   0.5 * white.colwise().squaredNorm().array();
+    terms.col(c).setConstant(std::log(model.weights(c / mixtures, c % mixtures)));
+    for (Eigen::Index t = 0; t < x.rows(); t += atOnce) {
+      const std::vector<Eigen::Index> known = knownIn(x.row(t));
+      if (known.empty()) continue;
+      terms.col(c).segment(t, atOnce) += marginal(model, c, x(Eigen::seqN(t, atOnce), known), known);
+    }
   }
   return terms;
+}
+
+// `x` with the expectations of its missing values. Their covariances go to `uncertainty`.
+Eigen::MatrixXd filledIn(const Hmm& model, Eigen::Index c, Eigen::MatrixXd x,
+                         const Eigen::VectorXd& shares, Eigen::MatrixXd& uncertainty) {
+  const Eigen::VectorXd& mean = model.means[c];
+  const Eigen::MatrixXd covariance = model.poisson ? Eigen::MatrixXd(mean.asDiagonal()) : model.covariances[c];
+  uncertainty.setZero(x.cols(), x.cols());
+  for (Eigen::Index t = 0; t < x.rows(); ++t) {
+    if (!x.row(t).hasNaN()) continue;
+    const std::vector<Eigen::Index> known = knownIn(x.row(t));
+    const Eigen::MatrixXd across = covariance(known, Eigen::all);
+    const Eigen::MatrixXd slopes = Eigen::MatrixXd(across(Eigen::all, known)).llt().solve(across);
+    const Eigen::VectorXd distances = (x.row(t).transpose() - mean).eval()(known);
+    x.row(t) = mean + slopes.transpose() * distances;
+    uncertainty += shares(t) * (covariance - slopes.transpose() * across);
+  }
+  return x;
 }
 
 }  // namespace
@@ -46,7 +88,7 @@ Eigen::MatrixXd logDensities(const Hmm& model, const Eigen::MatrixXd& x) {
   for (Eigen::Index t = 0; t < x.rows(); ++t) {
     for (Eigen::Index i = 0; i < result.cols(); ++i) {
       result(t, i) = mixtures > 0 ? logSumExp(terms.row(t).segment(i * mixtures, mixtures))
-                                  : std::log(model.symbols(i, std::lround(x(t, 0))));
+                                  : x(t, 0) < 0 ? 0 : std::log(model.symbols(i, std::lround(x(t, 0))));
     }
   }
   return result;
@@ -120,17 +162,21 @@ Hmm reestimate(Hmm model, const Eigen::MatrixXd& x, const Eigen::MatrixXd& poste
   model.start = starts / starts.sum();
   model.transitions = byRows(pairs);
   model.symbols.setZero();
-  for (Eigen::Index t = 0; t < x.rows() && model.symbols.size() > 0; ++t)
-    model.symbols.col(std::lround(x(t, 0))) += posteriors.row(t);
+  for (Eigen::Index t = 0; t < x.rows() && model.symbols.size() > 0; ++t) {
+    if (x(t, 0) >= 0) model.symbols.col(std::lround(x(t, 0))) += posteriors.row(t);
+  }
   const Eigen::Index mixtures = model.weights.cols();
   for (Eigen::Index c = 0; c < terms.cols(); ++c) {
     const Eigen::Index i = c / mixtures;
     const Eigen::VectorXd shares =
         posteriors.col(i).cwiseProduct(exps(terms.col(c) - densities.col(i)));
     model.weights(i, c % mixtures) = shares.sum();
-    model.means[c] = x.transpose() * shares / shares.sum();
-    const Eigen::MatrixXd centred = x.transpose().colwise() - model.means[c];
-    const Eigen::MatrixXd spread = centred * shares.asDiagonal() * centred.transpose();
+    Eigen::MatrixXd spread;
+    const Eigen::MatrixXd filled = filledIn(model, c, x, shares, spread);
+    model.means[c] = filled.transpose() * shares / shares.sum();
+    if (model.poisson) continue;
+    const Eigen::MatrixXd centred = filled.transpose().colwise() - model.means[c];
+    spread += centred * shares.asDiagonal() * centred.transpose();
     model.covariances[c] = model.diagonal ? spread.diagonal().asDiagonal().toDenseMatrix() : spread;
     model.covariances[c] /= shares.sum();
   }

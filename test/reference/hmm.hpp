@@ -15,8 +15,10 @@ struct Hmm {
   std::vector<Eigen::VectorXd> means;
   std::vector<Eigen::MatrixXd> covariances;
   bool diagonal = false;
+  bool poisson = false;  // the means are rates
 };
 
+// In `x`, NaN and negative symbols are missing.
 Eigen::MatrixXd logDensities(const Hmm& model, const Eigen::MatrixXd& x);
 
 struct Inference {

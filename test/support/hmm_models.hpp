@@ -11,7 +11,7 @@ struct HmmShape {
   int width = 0;  // symbols or features
   int mixtures = 1;
   int band = 0;       // if not 0, a state leads only to itself and the next band - 1
-  double spread = 1;  // of the means, in deviations
+  double spread = 1;  // of the means, in deviations; of the rates, in their logarithms
   double offset = 0;  // of the means
 };
 
@@ -36,12 +36,20 @@ inline cv::Ptr<HMM> randomHmm(const HmmShape& shape, int seed) {
     parameters.weights = randomRows(shape.states, shape.mixtures, rng);
     parameters.means.create(shape.states * shape.mixtures, shape.width, CV_64F);
     rng.fill(parameters.means, cv::RNG::NORMAL, shape.offset, shape.spread);
-    for (int c = 0; c < parameters.means.rows; ++c) {
-      const bool full = shape.emission == HMM::Emission::Full;
+    const bool areCounts = shape.emission == HMM::Emission::Poisson;
+    if (areCounts) {
+      cv::exp(parameters.means - shape.offset, parameters.means);
+      parameters.means *= 1 + shape.offset;
+    }
+    for (int c = 0; !areCounts && c < parameters.means.rows; ++c) {
+      const bool tied = shape.emission == HMM::Emission::Tied;
+      const bool full = tied || shape.emission == HMM::Emission::Full;
       cv::Mat values(full ? shape.width : 1, shape.width, CV_64F);
       rng.fill(values, cv::RNG::UNIFORM, full ? -1 : 0.5, full ? 1 : 1.5);
       if (full)
         values = values * values.t() / shape.width + cv::Mat::eye(values.size(), CV_64F) / 2;
+      if (shape.emission == HMM::Emission::Spherical) values = values.at<double>(0);
+      if (tied && c > 0) values = parameters.covariances.row(0).clone();
       parameters.covariances.push_back(values.reshape(1, 1));
     }
   }

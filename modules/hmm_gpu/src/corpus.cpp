@@ -52,9 +52,9 @@ std::vector<int> offsetsOf(cv::InputArray lengths, Stream& stream) {
 
 Corpus::Corpus(cv::InputArray observations, cv::InputArray lengths, const Model& model,
                Stream& stream)
-    : stream_(stream), emission_(model.emission), offsets_(offsetsOf(lengths, stream)) {
+    : stream_(stream), family_(model.family()), offsets_(offsetsOf(lengths, stream)) {
   if (!observations.empty()) {
-    const bool areSymbols = emission_ == Emission::Categorical;
+    const bool areSymbols = family_ == Family::Categorical;
     const int type = areSymbols ? CV_32S : CV_32F;
     const bool onDevice = detail::onDevice(observations);
     const bool usable =
@@ -81,31 +81,31 @@ Corpus::Corpus(cv::InputArray observations, cv::InputArray lengths, const Model&
           " but observations has ", frames(), " rows");
 }
 
+cv::Mat Corpus::rowsOnHost(cv::Range range) const {
+  const int type = family_ == Family::Categorical ? CV_32S : CV_32F;
+  uint8_t* data = block_.data + block_.step * range.start;
+  if (!onGpu()) return {range.size(), block_.cols, type, data, block_.step};
+  cv::Mat rows;
+  GpuMat(range.size(), block_.cols, type, data, block_.step).download(rows, stream_);
+  return rows;
+}
+
 void Corpus::forEachPart(cv::Range range,
                          const std::function<void(const cv::Mat&, int)>& visit) const {
   constexpr int kPartValues = 1 << 23;
-  const int type = emission_ == Emission::Categorical ? CV_32S : CV_32F;
   cv::Mat part;
   for (int first = range.start; first < range.end; first += part.rows) {
     const int rows = std::clamp(kPartValues / block_.cols, 1, range.end - first);
-    uint8_t* data = block_.data + block_.step * first;
-    if (onGpu()) {
-      GpuMat(rows, block_.cols, type, data, block_.step).download(part, stream_);
-    } else {
-      part = cv::Mat(rows, block_.cols, type, data, block_.step);
-    }
+    part = rowsOnHost({first, first + rows});
     visit(part, first);
   }
 }
 
 void Corpus::check(cv::Range range, int symbolCount) const {
-  const auto isSymbol = [&](int value) { return value >= 0 && value < symbolCount; };
-  const bool supplied = emission_ == Emission::Supplied;
-  const auto isNumber = [&](float value) {
-    return (supplied ? value : std::abs(value)) < INFINITY;
-  };
+  const auto isSymbol = [&](int value) { return symbolRowOf(value, symbolCount) >= 0; };
+  const auto isNumber = [&](float value) { return isAllowed(family_, value); };
   forEachPart(range, [&](const cv::Mat& part, int first) {
-    const bool areSymbols = emission_ == Emission::Categorical;
+    const bool areSymbols = family_ == Family::Categorical;
     for (int y = 0; y < part.rows; ++y) {
       const int x = areSymbols ? firstRefused<int>(part, y, isSymbol)
                                : firstRefused<float>(part, y, isNumber);
@@ -118,8 +118,10 @@ void Corpus::check(cv::Range range, int symbolCount) const {
         detail::reject(place, "the symbol ", part.at<int>(y, x), " but symbols go from 0 to ",
                        symbolCount - 1);
       }
-      detail::reject(place, part.at<float>(y, x), " in column ", x, " but must be a finite float",
-                     supplied ? " or -inf" : "");
+      detail::reject(place, part.at<float>(y, x), " in column ", x, " but must be ",
+                     family_ == Family::Poisson    ? "a count: 0, 1, 2 and so on"
+                     : family_ == Family::Supplied ? "a finite float or -inf"
+                                                   : "a finite float");
     }
   });
 }

@@ -31,6 +31,8 @@ class Corpus {
   void check(cv::Range range, int symbolCount) const;
   // Throws if the conversion to float has blurred a column of features.
   void requireResolved(double leastDeviation) const;
+  // Shares the frames if they are on the host.
+  cv::Mat rowsOnHost(cv::Range range) const;
   // Calls visit(sequence, frame within it, values) on the host for every frame, in order.
   void forEachFrame(const std::function<void(int, int, const void*)>& visit) const;
 
@@ -38,15 +40,12 @@ class Corpus {
   void forEachPart(cv::Range range, const std::function<void(const cv::Mat&, int)>& visit) const;
 
   Stream& stream_;
-  Emission emission_;
+  Family family_;
   cv::Mat given_;
   cv::Mat host_;
   GpuMat device_;
   detail::Block block_;
   std::vector<int> offsets_;
 };
-
-// initialization.cpp. `model` with the parameters that it lacks.
-Model initialized(Model model, const Training& training, const Corpus& corpus);
 
 }  // namespace annex::hmm

@@ -2,26 +2,34 @@
 #pragma once
 
 #include <memory>
+#include <numeric>
 #include <vector>
 
 #include "corpus.hpp"
 
 namespace annex::hmm {
 
-enum class Task { Score, Count, Posteriors, Decode };
+enum class Task { Score, Count, Posteriors, Filter, Decode };
 
 struct Request {
   Task task = Task::Score;
-  Statistics* statistics = nullptr;  // for Count; zero on entry
-  detail::Block output;              // for Posteriors and Decode; a row per frame
+  Statistics* statistics = nullptr;  // for Count, one per model; zero on entry
+  detail::Block output;              // for the tasks after Count; a row per frame
   bool outputOnHost = true;
 };
+
+// A row per model and a column per sequence.
+using Scores = cv::Mat_<double>;
+
+inline double totalOf(const Scores& scores, int model) {
+  return scores.empty() ? 0 : std::accumulate(scores[model], scores[model] + scores.cols, 0.0);
+}
 
 class Engine {
  public:
   virtual ~Engine() = default;
-  // Returns the score of each sequence. Throws if an observation is not allowed.
-  virtual std::vector<double> run(const Model& model, const Request& request) = 0;
+  // Only Score and Count take several models. Throws if an observation is not allowed.
+  virtual Scores run(const std::vector<Model>& models, const Request& request) = 0;
 };
 
 // The corpus is not empty. It and the stream outlive the engine.

@@ -45,11 +45,25 @@ cv::Mat choleskyFactor(const cv::Mat& matrix) {
   return lower;
 }
 
-void applyFloor(const Model& model, double floor, cv::Mat covariance) {
-  if (model.emission != Emission::Full) {
+std::vector<double> varianceFloors(const Model& model, const Training& training, int dims) {
+  std::vector<double> floors(dims, training.varianceFloor);
+  for (int d = 0; training.floorIsRelative && d < dims; ++d) {
+    const double spread = model.spreads.at<double>(d);
+    floors[d] = std::clamp(floors[d] * spread * spread, kLeastVariance, kLargestVariance / 4);
+  }
+  return floors;
+}
+
+void applyFloor(const Model& model, const std::vector<double>& floors, cv::Mat covariance) {
+  if (model.emission == Emission::Spherical) {
+    const double floor = *std::min_element(floors.begin(), floors.end());
+    covariance = std::clamp(cv::mean(covariance)[0], floor, kLargestVariance);
+    return;
+  }
+  if (!model.isFull()) {
     auto* variances = covariance.ptr<double>();
     for (int d = 0; d < covariance.cols; ++d)
-      variances[d] = std::clamp(variances[d], floor, kLargestVariance);
+      variances[d] = std::clamp(variances[d], floors[d], kLargestVariance);
     return;
   }
   // A floor far below the largest variance would be lost to rounding without this share of each.
@@ -59,31 +73,41 @@ void applyFloor(const Model& model, double floor, cv::Mat covariance) {
   if (const double largest = cv::norm(matrix, cv::NORM_INF); largest > kLargestVariance / 2)
     matrix *= kLargestVariance / 2 / largest;
   cv::Mat lowered = matrix.clone();
-  lowered.diag() -= kMargin * matrix.diag() + floor;
+  for (int d = 0; d < dims; ++d)
+    lowered.at<double>(d, d) -= kMargin * matrix.at<double>(d, d) + floors[d];
   if (!choleskyFactor(lowered).empty()) return;
+  // In these units the floor is 1 in every direction.
+  cv::Mat units;
+  cv::sqrt(cv::Mat(dims, 1, CV_64F, const_cast<double*>(floors.data())), units);
+  units = units * units.t();
   cv::Mat values;
   cv::Mat vectors;
-  cv::eigen(matrix, values, vectors);
-  cv::Mat(vectors.t() * cv::Mat::diag(cv::max(values, floor)) * vectors).copyTo(matrix);
+  cv::eigen(matrix / units, values, vectors);
+  cv::multiply(vectors.t() * cv::Mat::diag(cv::max(values, 1)) * vectors, units, matrix);
   cv::completeSymm(matrix, true);
   matrix.diag() *= 1 + kMargin;
 }
 
-Whitened::Whitened(const Model& model)
-    : constants(model.components()), whitening(model.covariances.size(), CV_64F) {
+Prepared::Prepared(const Model& model)
+    : family(model.family()), means(model.means), constants(model.weights.total()) {
+  if (!model.hasMeans()) return;
   const int dims = model.dims();
-  const bool full = model.emission == Emission::Full;
+  factors.create(model.components(), model.covarianceWidth(dims), CV_64F);
   for (int c = 0; c < model.components(); ++c) {
-    auto* row = whitening.ptr<double>(c);
-    if (full) {
+    auto* row = factors.ptr<double>(c);
+    constants[c] = std::log(model.weights.ptr<double>()[c]);
+    if (family == Family::Poisson) {
+      for (int d = 0; d < dims; ++d) row[d] = std::log(means.at<double>(c, d));
+      continue;
+    }
+    if (family == Family::Full) {
       invertLower(choleskyFactor(model.covariances.row(c).reshape(1, dims)),
                   cv::Mat_<double>(dims, dims, row));
     } else {
       const auto* variances = model.covariances.ptr<double>(c);
       for (int d = 0; d < dims; ++d) row[d] = 1 / std::sqrt(variances[d]);
     }
-    constants[c] = std::log(model.weights.ptr<double>()[c]) - 0.5 * dims * std::log(2 * CV_PI) +
-                   logOfProduct(row, dims, full ? dims + 1 : 1);
+    constants[c] += logOfProduct(row, dims, model.isFull() ? dims + 1 : 1) - dims * kLogRootTwoPi;
   }
 }
 

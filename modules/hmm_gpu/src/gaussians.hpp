@@ -10,16 +10,26 @@ namespace annex::hmm {
 // L with L L^T = matrix. Empty unless every pivot is at least kLeastVariance.
 cv::Mat choleskyFactor(const cv::Mat& matrix);
 
-// Raises the variances in one row of `covariances` to the floor, in every direction.
-void applyFloor(const Model& model, double floor, cv::Mat covariance);
+// The least variance of each feature. For a relative floor, the model must have its spreads.
+std::vector<double> varianceFloors(const Model& model, const Training& training, int dims);
 
-// log(weight * density) = constant - |whitening (x - mean)|^2 / 2
-struct Whitened {
-  Whitened() = default;
-  explicit Whitened(const Model& model);
+// Raises the variances in one row of `covariances` to the floors, in every direction. Spherical
+// ones are averaged first.
+void applyFloor(const Model& model, const std::vector<double>& floors, cv::Mat covariance);
 
+// Holds the arrays of a model's Components.
+struct Prepared {
+  explicit Prepared(const Model& model);
+
+  Components view() const {
+    return {family, means.cols, constants.data(), reinterpret_cast<const double*>(means.data),
+            reinterpret_cast<const double*>(factors.data)};
+  }
+
+  Family family;
+  cv::Mat means;
   std::vector<double> constants;
-  cv::Mat whitening;  // shaped like the covariances: 1 / deviation, or the inverse of L
+  cv::Mat factors;
 };
 
 }  // namespace annex::hmm

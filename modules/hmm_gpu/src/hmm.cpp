@@ -1,11 +1,10 @@
-#include <climits>
-#include <numeric>
-
 #include <annex/detail/arrays.hpp>
 #include <annex/detail/error.hpp>
 #include <annex/detail/files.hpp>
+#include <annex/detail/parallel_for.hpp>
 
-#include "engine.hpp"
+#include "training/baum_welch.hpp"
+#include "training/initializer.hpp"
 
 namespace annex {
 namespace hmm {
@@ -13,10 +12,6 @@ namespace {
 
 using detail::deliver;
 using detail::require;
-
-double totalOf(const std::vector<double>& scores) {
-  return std::accumulate(scores.begin(), scores.end(), 0.0);
-}
 
 class HiddenMarkovModel final : public HMM {
  public:
@@ -29,26 +24,55 @@ class HiddenMarkovModel final : public HMM {
   std::vector<double> fit(cv::InputArray observations, cv::InputArray lengths,
                           Stream& stream) override {
     const Corpus corpus(observations, lengths, model_, stream);
-    Model model = initialized(model_, training_, corpus);
-    const cv::TermCriteria criteria = training_.criteria;
-    const int most = (criteria.type & cv::TermCriteria::COUNT) != 0 ? criteria.maxCount : 10000;
-    const double least = (criteria.type & cv::TermCriteria::EPS) != 0 ? criteria.epsilon : 0;
-    const std::unique_ptr<Engine> engine = engineFor(corpus, stream);
-    std::vector<double> history;
-    for (int done = 1; done <= most; ++done) {
-      Statistics statistics = zeroStatistics(model);
-      const std::vector<double> scores = engine->run(model, {Task::Count, &statistics, {}});
-      const auto impossible = std::find(scores.begin(), scores.end(), -HUGE_VAL);
-      require(impossible == scores.end(), "HMM: sequence ", impossible - scores.begin(),
-              " is impossible under the model, so it cannot be trained on");
-      history.push_back(totalOf(scores));
-      model_ = model = maximized(model, training_, statistics);
-      if (progress_ && !progress_({done, most, history.back()})) break;
-      if (done > 1 && std::abs(history[done - 1] - history[done - 2]) < least * corpus.frames())
-        break;
-    }
-    model_ = model;
+    std::vector<Model> models{initialized(model_, training_, corpus)};
+    const ProgressCallback keep = [&](const ProgressReport& report) {
+      model_ = models[0];
+      return !progress_ || progress_(report);
+    };
+    History history = train(models, training_, *engineFor(corpus, stream), corpus.frames(), keep)[0];
+    model_ = models[0];
     return history;
+  }
+
+  std::vector<Fit> fitEach(const Corpus& corpus, const std::vector<int>& states, int restarts,
+                           Stream& stream) const {
+    const auto blank = [&](int count) {
+      return count == model_.states
+                 ? model_
+                 : makeModel(count, model_.emission, model_.mixtures, model_.topology);
+    };
+    std::vector<Model> models;
+    for (const int count : states) models.insert(models.end(), restarts, blank(count));
+    const Initializer initialize(blank(*std::max_element(states.begin(), states.end())), training_,
+                                 corpus);
+    std::vector<Fit> fits(models.size());
+    const auto start = [&](int i) {
+      models[i] = initialize(models[i], i % restarts);
+      fits[i].parameters = freeParametersOf(models[i], training_);
+    };
+    // Segments are read from the corpus, whose stream is for one thread.
+    if (training_.initialization == Initialization::Segments && corpus.onGpu()) {
+      for (size_t i = 0; i < models.size(); ++i) start(static_cast<int>(i));
+    } else {
+      detail::parallelFor(static_cast<int>(models.size()), start);
+    }
+    const std::unique_ptr<Engine> engine = engineFor(corpus, stream);
+    const std::vector<History> histories =
+        train(models, training_, *engine, corpus.frames(), progress_);
+    const Scores scores = engine->run(models, {});
+    for (int i = 0; i < scores.rows; ++i) {
+      const auto trained = cv::makePtr<HiddenMarkovModel>(models[i]);
+      trained->training_ = training_;
+      trained->budget_ = budget_;
+      Fit& fit = fits[i];
+      fit.model = trained;
+      fit.iterations = static_cast<int>(histories[i].size());
+      fit.logLikelihood = totalOf(scores, i);
+      const auto parameters = static_cast<double>(fit.parameters);
+      fit.aic = 2 * parameters - 2 * fit.logLikelihood;
+      fit.bic = parameters * std::log(corpus.frames()) - 2 * fit.logLikelihood;
+    }
+    return fits;
   }
 
   Statistics expect(cv::InputArray observations, cv::InputArray lengths,
@@ -117,8 +141,12 @@ class HiddenMarkovModel final : public HMM {
   void setUpdates(int value) override { set(&Training::updates, value); }
   int getUpdates() const override { return training_.updates; }
   void setPriors(const Priors& value) override { set(&Training::priors, value); }
-  Priors getPriors() const override { return checked(training_).priors; }
-  void setVarianceFloor(double value) override { set(&Training::varianceFloor, value); }
+  Priors getPriors() const override { return checked(training_, model_.emission).priors; }
+  void setVarianceFloor(double value) override { setFloor(value, false); }
+  void setFloor(double value, bool isRelative) {
+    set(&Training::varianceFloor, value);
+    training_.floorIsRelative = isRelative;
+  }
   double getVarianceFloor() const override { return training_.varianceFloor; }
   void setMemoryBudget(size_t bytes) override {
     require(bytes >= kLeastBudget, "HMM: memoryBudget is ", bytes, " but must be at least ",
@@ -130,24 +158,17 @@ class HiddenMarkovModel final : public HMM {
 
   cv::String getDefaultName() const override { return "annex_HMM"; }
   bool empty() const override { return !model_.isComplete(); }
-  void clear() override { model_.symbols = model_.means = model_.covariances = cv::Mat(); }
+  void clear() override { model_.symbols = model_.means = model_.covariances = model_.spreads = cv::Mat(); }
   void write(cv::FileStorage& storage) const override { writeModel(storage, model_, training_); }
   void read(const cv::FileNode& map) override { std::tie(model_, training_) = readModel(map); }
   void save(const cv::String& path) const override { detail::saveAlgorithm(*this, path); }
 
- private:
-  static constexpr size_t kLeastBudget = size_t{1} << 20;
-
-  template <typename T>
-  void set(T Training::* setting, const T& value) {
-    Training changed = training_;
-    changed.*setting = value;
-    training_ = checked(changed);
-  }
+  const Model& model() const { return model_; }
+  const Training& training() const { return training_; }
 
   const Model& ready() const {
     require(model_.isComplete(), "HMM: the model has no ",
-            model_.isGaussian() ? "means or no covariances" : "symbols",
+            model_.isGaussian() ? "means or no covariances" : model_.hasMeans() ? "means" : "symbols",
             " yet; call fit, initialize or setParameters");
     return model_;
   }
@@ -161,10 +182,10 @@ class HiddenMarkovModel final : public HMM {
 
   double run(const Corpus& corpus, const Request& request, cv::OutputArray scores,
              Stream& stream) const {
-    std::vector<double> each;
-    if (corpus.frames() > 0) each = engineFor(corpus, stream)->run(model_, request);
-    deliver(detail::columnOf(each), scores, stream, "HMM: scores");
-    return totalOf(each);
+    Scores each;
+    if (corpus.frames() > 0) each = engineFor(corpus, stream)->run({model_}, request);
+    deliver(each.empty() ? cv::Mat() : each.reshape(1, each.cols), scores, stream, "HMM: scores");
+    return totalOf(each, 0);
   }
 
   double runPerFrame(const Corpus& corpus, Task task, cv::OutputArray array, cv::OutputArray scores,
@@ -187,11 +208,29 @@ class HiddenMarkovModel final : public HMM {
     return run(corpus, {task, nullptr, detail::blockOf(host), true}, scores, stream);
   }
 
+ private:
+  static constexpr size_t kLeastBudget = size_t{1} << 20;
+
+  template <typename T>
+  void set(T Training::* setting, const T& value) {
+    Training changed = training_;
+    changed.*setting = value;
+    training_ = checked(changed, model_.emission);
+  }
+
   Model model_;
   Training training_;
   size_t budget_ = size_t{8} << 30;
   ProgressCallback progress_;
 };
+
+template <typename Base>
+auto& implOf(Base& model) {
+  using Impl = std::conditional_t<std::is_const_v<Base>, const HiddenMarkovModel, HiddenMarkovModel>;
+  auto* impl = dynamic_cast<Impl*>(&model);
+  if (impl == nullptr) detail::reject("HMM: this needs a model from HMM::create or HMM::load");
+  return *impl;
+}
 
 }  // namespace
 }  // namespace hmm
@@ -208,5 +247,66 @@ cv::Ptr<HMM> HMM::load(const std::string& path) {
   detail::loadAlgorithm(*model, path);
   return model;
 }
+
+std::vector<HMM::Fit> HMM::select(cv::InputArray observations, cv::InputArray lengths,
+                                  const std::vector<int>& states, int restarts, Criterion criterion,
+                                  Stream& stream) const {
+  constexpr int kMostFits = 1 << 16;
+  constexpr int kMostNumbers = 1 << 28;
+  const hmm::Model& own = hmm::implOf(*this).model();
+  detail::requireRange("HMM", "criterion", static_cast<int>(criterion), 0, 2);
+  detail::requireRange("HMM", "restarts", restarts, 1, kMostFits);
+  detail::requireRange("HMM", "the number of fits", static_cast<double>(states.size()) * restarts,
+                       1, kMostFits);
+  const hmm::Corpus corpus(observations, lengths, own, stream);
+  detail::require(corpus.frames() > 0, "HMM: observations is empty, so there is nothing to learn");
+  double numbers = 0;
+  for (const int count : states) {
+    detail::requireRange("HMM", "states", count, 1, hmm::kMaxStates);
+    detail::require(count == own.states || own.emission != Emission::Supplied,
+                    "HMM: supplied log-likelihoods fix the number of states");
+    numbers += 1.0 * restarts * count *
+               (count + 1.0 * own.mixtures * own.covarianceWidth(corpus.block().cols));
+  }
+  detail::requireRange("HMM", "the number of parameters in all fits", numbers, 1, kMostNumbers);
+  std::vector<Fit> fits = hmm::implOf(*this).fitEach(corpus, states, restarts, stream);
+  const auto loss = [&](const Fit& fit) {
+    return criterion == Criterion::Aic   ? fit.aic
+           : criterion == Criterion::Bic ? fit.bic
+                                         : -fit.logLikelihood;
+  };
+  std::stable_sort(fits.begin(), fits.end(),
+                   [&](const Fit& a, const Fit& b) { return loss(a) < loss(b); });
+  return fits;
+}
+
+void HMM::scoreEach(const std::vector<cv::Ptr<HMM>>& models, cv::InputArray observations,
+                    cv::InputArray lengths, cv::OutputArray scores, Stream& stream) {
+  std::vector<hmm::Model> all;
+  for (const cv::Ptr<HMM>& model : models) {
+    detail::require(model != nullptr, "HMM: models[", all.size(), "] is null");
+    const hmm::Model& added = all.emplace_back(hmm::implOf(*model).ready());
+    detail::require(added.columns() == all[0].columns() &&
+                        (added.isGaussian() ? all[0].isGaussian() : added.emission == all[0].emission),
+                    "HMM: models[", all.size() - 1, "] takes other observations than models[0]");
+  }
+  cv::Mat table;
+  if (!all.empty()) {
+    const hmm::Corpus corpus(observations, lengths, all[0], stream);
+    if (corpus.frames() > 0)
+      table = hmm::implOf(*models[0]).engineFor(corpus, stream)->run(all, {}).t();
+  }
+  detail::deliver(table, scores, stream, "HMM: scores");
+}
+
+double HMM::filter(cv::InputArray observations, cv::InputArray lengths,
+                   cv::OutputArray probabilities, Stream& stream) const {
+  const auto& model = hmm::implOf(*this);
+  return model.runPerFrame(hmm::Corpus(observations, lengths, model.ready(), stream),
+                           hmm::Task::Filter, probabilities, cv::noArray(), stream);
+}
+
+void HMM::setRelativeVarianceFloor(double share) { hmm::implOf(*this).setFloor(share, true); }
+bool HMM::isVarianceFloorRelative() const { return hmm::implOf(*this).training().floorIsRelative; }
 
 }  // namespace annex

@@ -14,7 +14,6 @@ using detail::reject;
 using detail::require;
 using detail::requireRange;
 
-constexpr int kMaxStates = 4096;
 constexpr int kMaxMixtures = 1024;
 constexpr int kMaxDims = 4096;
 constexpr double kMaxNumbers = 1 << 26;
@@ -58,7 +57,7 @@ cv::Mat probabilitiesOf(const cv::Mat& given, const char* name, int rows, int co
 }
 
 cv::Mat covariancesOf(const cv::Mat& given, const Model& model) {
-  const bool full = model.emission == Emission::Full;
+  const bool full = model.isFull();
   cv::Mat copy = copyOf(given, "covariances", model.components(), 0,
                         full ? -kLargestVariance : kLeastVariance, kLargestVariance);
   const int dims = full ? cvRound(std::sqrt(copy.cols)) : copy.cols;
@@ -72,28 +71,37 @@ cv::Mat covariancesOf(const cv::Mat& given, const Model& model) {
     require(!choleskyFactor(matrix).empty(), "HMM: the matrix in row ", row,
             " of covariances is not positive definite");
   }
+  for (int row = 0; row < copy.rows; ++row) {
+    const int first = row - row % model.tiedComponents();
+    require(row == first || cv::norm(copy.row(row), copy.row(first), cv::NORM_INF) == 0,
+            "HMM: rows ", first, " and ", row, " of covariances are tied, but differ");
+    const auto* values = copy.ptr<double>(row);
+    require(model.emission != Emission::Spherical ||
+                std::equal(values + 1, values + copy.cols, values),
+            "HMM: row ", row, " of covariances is spherical, but its variances differ");
+  }
   return copy;
 }
 
 }  // namespace
 
 bool Model::isComplete() const {
-  if (isGaussian()) return !means.empty() && !covariances.empty();
+  if (hasMeans()) return !means.empty() && (!isGaussian() || !covariances.empty());
   return emission == Emission::Supplied || !symbols.empty();
 }
 
 int Model::columns() const {
-  if (!isGaussian()) return emission == Emission::Supplied ? states : 1;
+  if (!hasMeans()) return emission == Emission::Supplied ? states : 1;
   if (!means.empty()) return dims();
-  return emission == Emission::Full ? cvRound(std::sqrt(covariances.cols)) : covariances.cols;
+  return isFull() ? cvRound(std::sqrt(covariances.cols)) : covariances.cols;
 }
 
 Model makeModel(int states, Emission emission, int mixtures, HMM::Topology topology) {
   requireRange("HMM", "states", states, 1, kMaxStates);
-  requireRange("HMM", "emission", static_cast<int>(emission), 0, 3);
+  requireRange("HMM", "emission", static_cast<int>(emission), 0, 6);
   requireRange("HMM", "topology", static_cast<int>(topology), 0, 1);
-  Model model{{}, states, mixtures, emission};
-  requireRange("HMM", "mixtures", mixtures, 1, model.isGaussian() ? kMaxMixtures : 1);
+  Model model{{}, states, mixtures, emission, topology};
+  requireRange("HMM", "mixtures", mixtures, 1, model.hasMeans() ? kMaxMixtures : 1);
   const bool ergodic = topology == HMM::Topology::Ergodic;
   const cv::Scalar even(ergodic ? 1.0 / states : 0);
   model.start = cv::Mat(1, states, CV_64F, even);
@@ -103,16 +111,19 @@ Model makeModel(int states, Emission emission, int mixtures, HMM::Topology topol
     model.transitions.at<double>(state, state) += 0.5;
     model.transitions.at<double>(state, std::min(state + 1, states - 1)) += 0.5;
   }
-  if (model.isGaussian())
+  if (model.hasMeans())
     model.weights = cv::Mat(states, mixtures, CV_64F, cv::Scalar(1.0 / mixtures));
   return model;
 }
 
 void requireRoomFor(const Model& model, int width) {
-  const bool gaussian = model.isGaussian();
-  requireRange("HMM", gaussian ? "the number of features" : "the number of symbols", width, 1,
-               gaussian ? kMaxDims : kMaxSymbols);
-  requireRange("HMM", gaussian ? "the size of covariances" : "the size of symbols",
+  const bool features = model.hasMeans();
+  requireRange("HMM", features ? "the number of features" : "the number of symbols", width, 1,
+               features ? kMaxDims : kMaxSymbols);
+  requireRange("HMM",
+               model.isGaussian() ? "the size of covariances"
+               : features         ? "the size of means"
+                                  : "the size of symbols",
                1.0 * model.components() * model.covarianceWidth(width), 1, kMaxNumbers);
 }
 
@@ -120,9 +131,12 @@ Model withParameters(Model model, const Parameters& given) {
   const int states = model.states;
   require(given.symbols.empty() || model.emission == Emission::Categorical,
           "HMM: only a categorical model has symbols");
-  require(model.isGaussian() ||
+  require(model.hasMeans() ||
               (given.weights.empty() && given.means.empty() && given.covariances.empty()),
           "HMM: only a Gaussian model has weights, means and covariances");
+  require(model.isGaussian() || given.covariances.empty(),
+          "HMM: a Poisson model has no covariances");
+  model.hasOwnTransitions = model.hasOwnTransitions || !given.transitions.empty();
   if (!given.start.empty()) model.start = probabilitiesOf(given.start, "start", 1, states);
   if (!given.transitions.empty())
     model.transitions = probabilitiesOf(given.transitions, "transitions", states, states);
@@ -133,17 +147,25 @@ Model withParameters(Model model, const Parameters& given) {
   if (!given.weights.empty())
     model.weights = probabilitiesOf(given.weights, "weights", states, model.mixtures);
   if (!given.means.empty()) {
-    model.means = copyOf(given.means, "means", model.components(), 0, -FLT_MAX, FLT_MAX);
+    model.means = copyOf(given.means, "means", model.components(), 0, model.isGaussian() ? -FLT_MAX : kLeastRate, FLT_MAX);
     requireRoomFor(model, model.dims());
   }
-  if (!given.covariances.empty()) model.covariances = covariancesOf(given.covariances, model);
+  if (!given.covariances.empty()) {
+    model.covariances = covariancesOf(given.covariances, model);
+    model.spreads = cv::Mat();
+  }
   const int width = model.covarianceWidth(model.dims());
-  require(!model.isComplete() || model.covariances.cols == width, "HMM: covariances has ",
+  require(!model.isComplete() || !model.isGaussian() || model.covariances.cols == width, "HMM: covariances has ",
           model.covariances.cols, " columns but means with ", model.dims(), " need ", width);
   return model;
 }
 
-Training checked(Training training) {
+cv::Mat checkedSpreads(const cv::Mat& given, const Model& model) {
+  if (given.empty() || !model.isGaussian() || !model.isComplete()) return {};
+  return copyOf(given, "spreads", 1, model.dims(), DBL_MIN, DBL_MAX);
+}
+
+Training checked(Training training, Emission emission) {
   constexpr double kLargestCount = 1e18;
   const cv::TermCriteria& criteria = training.criteria;
   requireRange("HMM", "the type of termCriteria", criteria.type, 1, 3);
@@ -162,9 +184,10 @@ Training checked(Training training) {
   requireRange("HMM", "priors.weights", priors.weights, 0, kLargestCount);
   requireRange("HMM", "priors.frames", priors.frames, 0, kLargestCount);
   if (priors.frames == 0 && priors.mean.empty() && priors.variance.empty()) return training;
-  require(!priors.mean.empty() && !priors.variance.empty(),
+  require(!priors.mean.empty() && (!priors.variance.empty() || emission == Emission::Poisson),
           "HMM: priors.frames needs priors.mean and priors.variance");
   priors.mean = copyOf(priors.mean, "priors.mean", 1, 0, -FLT_MAX, FLT_MAX);
+  if (priors.variance.empty()) return training;
   priors.variance =
       copyOf(priors.variance, "priors.variance", 1, priors.mean.cols, 0, kLargestVariance);
   return training;

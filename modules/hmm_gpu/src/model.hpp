@@ -5,17 +5,21 @@
 
 #include <annex/hmm_gpu.hpp>
 
+#include "emission_math.hpp"
+
 namespace annex::hmm {
 
 using Emission = HMM::Emission;
 using Parameters = HMM::Parameters;
 using Statistics = HMM::Statistics;
 
+constexpr int kMaxStates = 4096;
 constexpr int kMaxSymbols = 1 << 20;
 constexpr int kMaxFrames = 1 << 30;
 // The scale that goes with such a variance is still a float.
 constexpr double kLeastVariance = 1e-30;
 constexpr double kLargestVariance = 1e76;
+constexpr double kLeastRate = 1e-30;
 
 struct NamedParameter {
   const char* name;
@@ -36,14 +40,30 @@ struct Model : Parameters {
   int states = 1;
   int mixtures = 1;
   Emission emission = Emission::Diagonal;
+  HMM::Topology topology = HMM::Topology::Ergodic;
+  bool hasOwnTransitions = false;  // they were set or trained, and are not the topology's
+  cv::Mat spreads{};               // 1 x D, for a relative variance floor; empty until training
 
-  bool isGaussian() const { return emission == Emission::Diagonal || emission == Emission::Full; }
+  bool hasMeans() const {
+    return emission != Emission::Categorical && emission != Emission::Supplied;
+  }
+  bool isGaussian() const { return hasMeans() && emission != Emission::Poisson; }
+  bool isFull() const { return emission == Emission::Full || emission == Emission::Tied; }
+  Family family() const {
+    return isFull()                        ? Family::Full
+           : isGaussian()                  ? Family::Diagonal
+           : emission == Emission::Poisson ? Family::Poisson
+           : emission == Emission::Supplied ? Family::Supplied
+                                            : Family::Categorical;
+  }
+  // So many neighbouring components share a covariance.
+  int tiedComponents() const {
+    return emission != Emission::Tied ? 1 : mixtures > 1 ? mixtures : states;
+  }
   bool isComplete() const;
   int components() const { return states * mixtures; }
   int dims() const { return means.cols; }
-  int covarianceWidth(int features) const {
-    return emission == Emission::Full ? features * features : features;
-  }
+  int covarianceWidth(int features) const { return isFull() ? features * features : features; }
   // Of the observations; 0 while that is open.
   int columns() const;
 };
@@ -56,6 +76,7 @@ struct Training {
   int updates = HMM::UpdateAll;
   HMM::Priors priors;
   double varianceFloor = 1e-6;
+  bool floorIsRelative = true;
 };
 
 Model makeModel(int states, Emission emission, int mixtures, HMM::Topology topology);
@@ -63,8 +84,10 @@ Model makeModel(int states, Emission emission, int mixtures, HMM::Topology topol
 void requireRoomFor(const Model& model, int width);
 // `model` with the matrices of `given` that are not empty. Throws if one is invalid.
 Model withParameters(Model model, const Parameters& given);
+// Throws if they are not a positive value per feature.
+cv::Mat checkedSpreads(const cv::Mat& given, const Model& model);
 // Throws if a setting is invalid. The result shares no matrix with the argument.
-Training checked(Training training);
+Training checked(Training training, Emission emission);
 
 // model_file.cpp
 void writeModel(cv::FileStorage& storage, const Model& model, const Training& training);

@@ -1,4 +1,5 @@
-// The saved form of a model, format version 1.
+// The saved form of a model, format version 2. Version 1 lacks the relative variance floor, the
+// topology and the emissions from Poisson on.
 #include <annex/detail/storage.hpp>
 
 #include "model.hpp"
@@ -8,7 +9,7 @@ namespace {
 
 using detail::require;
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 
 template <typename Settings, typename Visit>
 void forSettings(Settings& training, Visit visit) {
@@ -20,6 +21,7 @@ void forSettings(Settings& training, Visit visit) {
   visit("seed", training.seed);
   visit("updates", training.updates);
   visit("varianceFloor", training.varianceFloor);
+  visit("floorIsRelative", training.floorIsRelative);
   visit("startPrior", training.priors.start);
   visit("transitionsPrior", training.priors.transitions);
   visit("symbolsPrior", training.priors.symbols);
@@ -61,7 +63,10 @@ void writeModel(cv::FileStorage& storage, const Model& model, const Training& tr
   write("states", model.states);
   write("emission", model.emission);
   write("mixtures", model.mixtures);
+  write("topology", model.topology);
+  write("hasOwnTransitions", model.hasOwnTransitions);
   forSettings(training, write);
+  writeMatrix("spreads", model.spreads);
   writeMatrix("meanPrior", training.priors.mean);
   writeMatrix("variancePrior", training.priors.variance);
   // The transitions come last and are required, which shows that the file was not cut short.
@@ -80,16 +85,22 @@ std::pair<Model, Training> readModel(const cv::FileNode& map) {
   read("states", stored.states);
   read("emission", stored.emission);
   read("mixtures", stored.mixtures);
-  require(!stored.isGaussian() || !map["weights"].empty(), "HMM: the stored model has no weights");
+  require(!stored.hasMeans() || !map["weights"].empty(), "HMM: the stored model has no weights");
   Training training;
+  training.floorIsRelative = false;
   forSettings(training, read);
+  if (training.initialization == HMM::Initialization::Segments)
+    stored.topology = HMM::Topology::LeftToRight;
+  read("topology", stored.topology);
   training.priors.mean = readMatrix(map, "meanPrior");
   training.priors.variance = readMatrix(map, "variancePrior");
   for (const NamedParameter& named : kParameters)
     stored.*named.member = readMatrix(map, named.name);
-  const Model blank =
-      makeModel(stored.states, stored.emission, stored.mixtures, HMM::Topology::Ergodic);
-  return {withParameters(blank, stored), checked(training)};
+  Model model = withParameters(
+      makeModel(stored.states, stored.emission, stored.mixtures, stored.topology), stored);
+  read("hasOwnTransitions", model.hasOwnTransitions);
+  model.spreads = checkedSpreads(readMatrix(map, "spreads"), model);
+  return {model, checked(training, model.emission)};
 }
 
 }  // namespace annex::hmm

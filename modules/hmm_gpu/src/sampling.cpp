@@ -17,7 +17,7 @@ std::vector<std::discrete_distribution<int>> choicesOf(const cv::Mat& probabilit
 
 cv::Mat drawFeatures(const Model& model, const cv::Mat& components, std::mt19937_64& random) {
   const int dims = model.dims();
-  const bool full = model.emission == Emission::Full;
+  const bool full = model.isFull();
   std::vector<cv::Mat> factors(model.components());
   for (int c = 0; c < model.components(); ++c) {
     if (full) factors[c] = choleskyFactor(model.covariances.row(c).reshape(1, dims));
@@ -39,6 +39,21 @@ cv::Mat drawFeatures(const Model& model, const cv::Mat& components, std::mt19937
   return features;
 }
 
+cv::Mat drawCounts(const Model& model, const cv::Mat& components, std::mt19937_64& random) {
+  // Above it, a float does not resolve the spread of the counts.
+  constexpr double kLargestRandomRate = 1e17;
+  cv::Mat_<float> counts(components.rows, model.dims());
+  for (int frame = 0; frame < counts.rows; ++frame) {
+    for (int d = 0; d < counts.cols; ++d) {
+      const double rate = model.means.at<double>(components.at<int>(frame), d);
+      counts(frame, d) = rate > kLargestRandomRate
+                             ? static_cast<float>(rate)
+                             : static_cast<float>(std::poisson_distribution<int64_t>(rate)(random));
+    }
+  }
+  return counts;
+}
+
 }  // namespace
 
 void drawSequences(const Model& model, const std::vector<int>& offsets, int seed,
@@ -46,7 +61,7 @@ void drawSequences(const Model& model, const std::vector<int>& offsets, int seed
   std::mt19937_64 random(seed);
   auto start = choicesOf(model.start);
   auto transitions = choicesOf(model.transitions);
-  auto emissions = choicesOf(model.isGaussian() ? model.weights : model.symbols);
+  auto emissions = choicesOf(model.hasMeans() ? model.weights : model.symbols);
   states.create(offsets.back(), 1, CV_32S);
   cv::Mat emitted(states.size(), CV_32S);
   for (size_t sequence = 0; sequence + 1 < offsets.size(); ++sequence) {
@@ -55,10 +70,10 @@ void drawSequences(const Model& model, const std::vector<int>& offsets, int seed
       state = (frame == offsets[sequence] ? start[0] : transitions[state])(random);
       states.at<int>(frame) = state;
       emitted.at<int>(frame) =
-          emissions[state](random) + (model.isGaussian() ? state * model.mixtures : 0);
+          emissions[state](random) + (model.hasMeans() ? state * model.mixtures : 0);
     }
   }
-  observations = model.isGaussian() ? drawFeatures(model, emitted, random) : emitted;
+  observations = model.isGaussian() ? drawFeatures(model, emitted, random) : model.hasMeans() ? drawCounts(model, emitted, random) : emitted;
 }
 
 }  // namespace annex::hmm

@@ -1,11 +1,13 @@
 // The statistics, and the M-step that turns them into parameters.
 #include <cfloat>
+#include <numeric>
 
 #include <annex/detail/arrays.hpp>
 #include <annex/detail/error.hpp>
 
 #include "gaussians.hpp"
 #include "model.hpp"
+#include "quantile.hpp"
 
 namespace annex {
 namespace hmm {
@@ -64,15 +66,15 @@ cv::Mat normalized(const cv::Mat& counts, double prior, const cv::Mat& present, 
   return result;
 }
 
-// Replaces the mean and the covariance of component c, which `model` does not share.
-void updateGaussian(Model& model, const Training& training, const Statistics& statistics, int c) {
+// Replaces the mean and the covariance of component c, which `model` does not share. Returns the
+// frames that they were estimated from.
+double updateComponent(Model& model, const Training& training, const Statistics& statistics, int c) {
   const HMM::Priors& priors = training.priors;
   const double seen = statistics.weights.ptr<double>()[c];
   const double count = seen + priors.frames;
-  if (count < kLeastCount) return;
+  if (count < kLeastCount) return 0;
   const int dims = model.dims();
   const auto* sums = statistics.sums.ptr<double>(c);
-  const auto* squares = statistics.squares.ptr<double>(c);
   auto* mean = model.means.ptr<double>(c);
   cv::AutoBuffer<double> toPrior(dims);
   cv::AutoBuffer<double> shift(dims);
@@ -80,10 +82,11 @@ void updateGaussian(Model& model, const Training& training, const Statistics& st
     toPrior[d] = priors.frames > 0 ? priors.mean.at<double>(d) - mean[d] : 0;
     const bool moves = (training.updates & HMM::UpdateMeans) != 0;
     shift[d] = moves ? (sums[d] + priors.frames * toPrior[d]) / count : 0;
-    mean[d] = std::clamp<double>(mean[d] + shift[d], -FLT_MAX, FLT_MAX);
+    mean[d] = std::clamp<double>(mean[d] + shift[d], model.isGaussian() ? -FLT_MAX : kLeastRate, FLT_MAX);
   }
-  if ((training.updates & HMM::UpdateCovariances) == 0) return;
-  const bool full = model.emission == Emission::Full;
+  if (!model.isGaussian() || (training.updates & HMM::UpdateCovariances) == 0) return count;
+  const bool full = model.isFull();
+  const auto* squares = statistics.squares.ptr<double>(c);
   auto* covariance = model.covariances.ptr<double>(c);
   for (int i = 0; i < model.covariances.cols; ++i) {
     const int y = full ? i / dims : i;
@@ -92,7 +95,34 @@ void updateGaussian(Model& model, const Training& training, const Statistics& st
     covariance[i] = (squares[i] + priors.frames * (spread + toPrior[y] * toPrior[x])) / count -
                     shift[y] * shift[x];
   }
-  applyFloor(model, training.varianceFloor, model.covariances.row(c));
+  return count;
+}
+
+// For a model that was given its parameters and has met no frames: each feature's median deviation.
+cv::Mat spreadsOfCovariances(const Model& model) {
+  cv::Mat_<double> spreads(1, model.dims());
+  std::vector<double> variances;
+  for (int d = 0; d < model.dims(); ++d) {
+    model.covariances.col(model.isFull() ? d * (model.dims() + 1) : d).copyTo(variances);
+    spreads(d) = std::sqrt(quantileOf(variances, 0.5));
+  }
+  return spreads;
+}
+
+void tieAndFloor(Model& model, const Training& training, const std::vector<double>& counts) {
+  if (model.spreads.empty() && training.floorIsRelative) model.spreads = spreadsOfCovariances(model);
+  const std::vector<double> floors = varianceFloors(model, training, model.dims());
+  const int tied = model.tiedComponents();
+  for (int first = 0; first < model.components(); first += tied) {
+    const double total = std::accumulate(&counts[first], &counts[first] + tied, 0.0);
+    if (total == 0) continue;
+    cv::Mat pooled = model.covariances.row(first);
+    if (tied > 1) pooled *= counts[first] / total;
+    for (int c = first + 1; c < first + tied; ++c)
+      cv::scaleAdd(model.covariances.row(c), counts[c] / total, pooled, pooled);
+    applyFloor(model, floors, pooled);
+    for (int c = first + 1; c < first + tied; ++c) pooled.copyTo(model.covariances.row(c));
+  }
 }
 
 }  // namespace
@@ -124,12 +154,17 @@ Model maximized(Model model, const Training& training, const Statistics& statist
          Zeros::Stay);
   update(HMM::UpdateSymbols, model.symbols, statistics.symbols, priors.symbols, Zeros::MayFill);
   update(HMM::UpdateWeights, model.weights, statistics.weights, priors.weights, Zeros::MayFill);
-  if (!model.isGaussian()) return model;
+  model.hasOwnTransitions = true;
+  if (!model.hasMeans()) return model;
   require(priors.frames == 0 || priors.mean.cols == model.dims(), "HMM: priors.mean has ",
           priors.mean.cols, " values but the model has ", model.dims(), " features");
   model.means = model.means.clone();
   model.covariances = model.covariances.clone();
-  for (int c = 0; c < model.components(); ++c) updateGaussian(model, training, statistics, c);
+  std::vector<double> counts(model.components());
+  for (int c = 0; c < model.components(); ++c)
+    counts[c] = updateComponent(model, training, statistics, c);
+  if (model.isGaussian() && (training.updates & HMM::UpdateCovariances) != 0)
+    tieAndFloor(model, training, counts);
   return model;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cfloat>
+#include <climits>
 #include <cmath>
 
 #include <annex/detail/cuda/launch.cuh>
@@ -32,8 +33,26 @@ using detail::threadsFor;
 using detail::warpIndex;
 
 constexpr int kThreads = detail::kFlatThreads;
-constexpr double kLn2 = 0.693147180559945309;
 constexpr double kNever = -HUGE_VAL;
+
+// The number of threads that fills a large GPU, and a limit on the number of slabs, which bounds
+// the work of adding up their partial sums.
+constexpr size_t kEnoughThreads = 1 << 18;
+constexpr size_t kMostSlabs = 4096;
+constexpr int kAnyLength = 1 << 30;
+
+inline int slabsFor(size_t threadsPerSlab) {
+  return static_cast<int>(lesser(divUp(kEnoughThreads, threadsPerSlab), kMostSlabs));
+}
+
+__device__ __forceinline__ void refute(Findings* findings, Assumption assumption) {
+  if ((findings->assumptions & assumption) != 0) atomicAnd(&findings->assumptions, ~assumption);
+}
+
+// Keeps a logarithm that is too low for a float apart from an impossible one.
+__device__ __forceinline__ float narrowedLog(double value) {
+  return fmaxf(static_cast<float>(value), kLeastLog);
+}
 
 // The least power of two that is at least `count`, but no more than the warp size.
 inline int lanesFor(int count) {

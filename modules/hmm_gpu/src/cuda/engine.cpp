@@ -7,6 +7,7 @@
 #include <annex/detail/cuda/runtime.hpp>
 #include <annex/detail/error.hpp>
 
+#include "cuda/members.hpp"
 #include "cuda/pass.hpp"
 
 namespace annex::hmm {
@@ -70,6 +71,7 @@ class CudaEngine final : public Engine {
         budget_(std::min(budget, context_.attached<DeviceMemory>().bytes / 2)),
         frames_(corpus.block()),
         streams_(!corpus.onGpu()) {
+    for (int i = 0; i < corpus.sequences(); ++i) longest_ = std::max(longest_, corpus.lengthOf(i));
     const size_t bytes = frames_.rowBytes() * frames_.rows;
     if (!streams_ || bytes > budget_ / 4) return;
     resident_.emplace(context_, bytes);
@@ -78,58 +80,108 @@ class CudaEngine final : public Engine {
     streams_ = false;
   }
 
-  std::vector<double> run(const Model& model, const Request& request) override {
+  Scores run(const std::vector<Model>& models, const Request& request) override {
     const detail::DeviceScope scope(context_.device());
+    const bool counts = request.task == Task::Count;
+    Scores scores(static_cast<int>(models.size()), corpus_.sequences());
+    for (const std::vector<int>& group : groupsOf(models, {corpus_.frames(), longest_}, budget_)) {
+      const bool isAlone = group.size() == 1;
+      const Model model = isAlone ? models[group[0]] : joined(models, group);
+      Statistics sums = !counts ? Statistics() : isAlone ? request.statistics[group[0]] : zeroStatistics(model);
+      const Scores ofMembers = runPass(model, request, sums);
+      for (int member = 0; member < ofMembers.rows; ++member) {
+        const int i = group[member];
+        Request own = request;
+        if (counts) own.statistics += i;
+        if (counts && !isAlone) takeMember(sums, member, *own.statistics);
+        std::copy_n(ofMembers[member], scores.cols, scores[i]);
+        finishOnHost(models[i], own, scores[i]);
+      }
+    }
+    return scores;
+  }
+
+ private:
+  Scores runPass(const Model& model, const Request& request, Statistics& statistics) {
+    constexpr size_t kUsualBytesPerState = 16;
+    const size_t fitting = budget_ / (kUsualBytesPerState * model.states);
+    const Load load{static_cast<int>(std::min<size_t>(corpus_.frames(), fitting)), longest_};
     while (true) {
-      Pass pass(model, request.task, corpus_.sequences(), mayUsePolynomials_, context_);
-      feed(pass, model.states, request);
+      Pass pass(model, request.task, corpus_.sequences(), load, strategy_, context_);
+      if (!plan(pass)) continue;
+      feed(pass, request);
       const Findings findings = pass.finish();
       if (const auto bad = static_cast<int>(findings.firstBadFrame); bad >= 0)
         corpus_.check({bad, bad + 1}, model.symbols.cols);
-      if (findings.withinHalfRange == 0) {
-        mayUsePolynomials_ = false;
-        continue;
-      }
-      if (request.task == Task::Count) pass.report(*request.statistics);
+      if (!pass.holdsUnder(findings, strategy_)) continue;
+      if (request.task == Task::Count) pass.report(statistics);
       return pass.scores();
     }
   }
 
- private:
-  // Plans chunks that fit in `room` bytes, and returns the number of frames in the largest.
-  size_t plan(size_t room, size_t bytesPerFrame, int states) {
-    const auto fitting = static_cast<int>(std::min<size_t>(room / bytesPerFrame, corpus_.frames()));
-    if (chunks_.empty() || fitting != plannedFor_) {
-      for (int sequence = 0; sequence < corpus_.sequences(); ++sequence) {
-        const size_t length = corpus_.lengthOf(sequence);
-        if (length <= static_cast<size_t>(fitting)) continue;
-        const bool capped = budget_ == context_.attached<DeviceMemory>().bytes / 2;
-        detail::reject(
-            "HMM: sequence ", sequence, " has ", length, " frames and needs ",
-            length * bytesPerFrame, " bytes, but the memory budget of ", budget_, " leaves ", room,
-            "; cut the sequence",
-            capped ? ", as that is half of the GPU" : ", or raise it with setMemoryBudget");
-      }
-      chunks_ = planChunks(corpus_.offsets(), fitting, states);
-      plannedFor_ = fitting;
+  // Gives the sequences that the kernels have left out to the CPU back end.
+  void finishOnHost(const Model& model, const Request& request, double* scores) {
+    std::vector<int> left;
+    std::vector<int> lengths;
+    cv::Mat frames;
+    for (int i = 0; i < corpus_.sequences(); ++i) {
+      if (!std::isnan(scores[i])) continue;
+      left.push_back(i);
+      lengths.push_back(corpus_.lengthOf(i));
+      frames.push_back(corpus_.rowsOnHost({corpus_.offsets()[i], corpus_.offsets()[i + 1]}));
     }
-    int largest = 0;
-    for (const Chunk& chunk : chunks_) largest = std::max(largest, chunk.pieces.frames);
-    return largest;
+    if (left.empty()) return;
+    Stream host(Backend::CPU);
+    const Corpus part(frames, lengths, model, host);
+    const cv::Mat output(frames.rows, request.output.cols, CV_32S);
+    const Scores found = makeCpuEngine(part)->run({model}, {request.task, request.statistics, detail::blockOf(output)});
+    for (int i = 0; i < found.cols; ++i) {
+      scores[left[i]] = found(i);
+      if (output.empty()) continue;
+      const Block from = detail::blockOf(output).region(part.offsets()[i], 0, lengths[i], output.cols);
+      const Block to = request.output.region(corpus_.offsets()[left[i]], 0, lengths[i], output.cols);
+      if (request.outputOnHost) detail::copyOnHost(from, to);
+      if (!request.outputOnHost) context_.upload(from, to);
+    }
   }
 
-  void feed(Pass& pass, int states, const Request& request) {
-    const size_t scratchShare = std::min(budget_ / 16, size_t{64} << 20);
-    const size_t room =
-        budget_ - scratchShare - Arena::kPadding - (resident_ ? resident_->size() : 0);
-    const size_t largest =
-        plan(room, pass.bytesPerFrame() + (streams_ ? 2 * frames_.rowBytes() : 0), states);
-    const Buffer work(context_, largest * pass.bytesPerFrame() + Arena::kPadding);
-    const Buffer scratch(
-        context_, request.task == Task::Count ? std::max(scratchShare, pass.leastScratch()) : 1);
+  size_t scratchShare() const { return std::min(budget_ / 16, size_t{64} << 20); }
+
+  // Returns false if it has changed the strategy to one that takes less memory.
+  bool plan(const Pass& pass) {
+    Layout layout = pass.layoutIn(budget_ - scratchShare() - Arena::kPadding - (resident_ ? resident_->size() : 0));
+    layout.bytesPerFrame += streams_ ? 2 * frames_.rowBytes() : 0;
+    if (!chunks_.empty() && layout == plannedFor_) return true;
+    if (layout.bytesFor(longest_) > layout.room) {
+      if (pass.isQuick()) return strategy_.mayBeQuick = false;
+      int sequence = 0;
+      while (layout.bytesFor(corpus_.lengthOf(sequence)) <= layout.room) ++sequence;
+      const int length = corpus_.lengthOf(sequence);
+      const bool capped = budget_ == context_.attached<DeviceMemory>().bytes / 2;
+      detail::reject("HMM: sequence ", sequence, " has ", length, " frames and needs ",
+                     layout.bytesFor(length), " bytes, but the memory budget of ", budget_,
+                     " leaves ", layout.room, "; cut the sequence",
+                     capped ? ", as that is half of the GPU" : ", or raise it with setMemoryBudget");
+    }
+    chunks_ = planChunks(corpus_.offsets(), layout);
+    plannedFor_ = layout;
+    return true;
+  }
+
+  void feed(Pass& pass, const Request& request) {
+    size_t mostFrames = 0;
+    size_t mostBytes = 0;
+    for (const Chunk& chunk : chunks_) {
+      const size_t frames = chunk.pieces.frames;
+      mostFrames = std::max(mostFrames, frames);
+      mostBytes = std::max(mostBytes, chunk.bytes - (streams_ ? 2 * frames * frames_.rowBytes() : 0));
+    }
+    const Buffer work(context_, mostBytes + Arena::kPadding);
+    const bool needsScratch = request.task == Task::Count || pass.leastScratch() > 0;
+    const Buffer scratch(context_, needsScratch ? std::max(scratchShare(), pass.leastScratch()) : 1);
     std::optional<Conveyor> conveyor;
     if (streams_)
-      conveyor.emplace(context_, largest * frames_.rowBytes()).send(rowsOf(frames_, chunks_[0]));
+      conveyor.emplace(context_, mostFrames * frames_.rowBytes()).send(rowsOf(frames_, chunks_[0]));
     for (size_t n = 0; n < chunks_.size(); ++n) {
       const Block rows = conveyor ? conveyor->receive() : rowsOf(frames_, chunks_[n]);
       const View<const float> frames{reinterpret_cast<float*>(rows.data), rows.step, rows.rows,
@@ -156,9 +208,10 @@ class CudaEngine final : public Engine {
   Block frames_;
   bool streams_;
   std::optional<Buffer> resident_;
-  bool mayUsePolynomials_ = true;
+  int longest_ = 0;
+  Strategy strategy_;
   std::vector<Chunk> chunks_;
-  int plannedFor_ = 0;
+  Layout plannedFor_{};
 };
 
 }  // namespace

@@ -8,21 +8,27 @@
 namespace annex::hmm::cuda {
 
 using detail::fillBytes;
+using Quick = Route::Quick;
 
-Pass::Pass(const Model& model, Task task, int sequences, bool mayUsePolynomials,
+Pass::Pass(const Model& model, Task task, int sequences, Load load, const Strategy& strategy,
            detail::Context& context)
-    : model_(model), task_(task), context_(context), stream_(detail::cudaStreamOf(context)) {
+    : model_(model),
+      task_(task),
+      sequences_(sequences),
+      context_(context),
+      stream_(detail::cudaStreamOf(context)),
+      route_(chooseRoute(model, task, load, strategy)) {
   const bool counts = task == Task::Count;
   uploadChain();
-  emitter_ = makeEmitter({model, context, chain_.pitch, scaled_, counts, mayUsePolynomials});
-  size_t end = 1;
+  emitter_ = makeEmitter({model, context, chain_.pitch, isQuick(), counts, strategy});
+  size_t end = sizeof(Findings) / sizeof(double);
   const auto add = [&](size_t count) { return std::exchange(end, end + count); };
   const size_t states = counts ? model.states : 0;
-  const size_t pitch = counts && scaled_ ? chain_.pitch : 0;
-  at_ = {add(sequences),
+  const size_t pitch = counts && isQuick() ? chain_.pitch : 0;
+  at_ = {add(detail::offsetOf(chain_.members, sequences)),
          add(states),
          add(counts ? emitter_->totalCount() : 0),
-         add(states * states),
+         add(states * chain_.states),
          add(pitch * pitch),
          add(states * chain_.outOf.width),
          add(0)};
@@ -32,31 +38,12 @@ Pass::Pass(const Model& model, Task task, int sequences, bool mayUsePolynomials,
 }
 
 void Pass::uploadChain() {
-  // Up to this many states, a thread of the exact pass holds all its edges in registers.
-  constexpr int kFewStates = 8;
-  const int states = chain_.states = model_.states;
-  std::vector<int> arriving(states);
-  size_t edges = 0;
-  int tiny = 0;
-  for (int from = 0; from < states; ++from) {
-    const auto* row = model_.transitions.ptr<double>(from);
-    int leaving = 0;
-    for (int to = 0; to < states; ++to) {
-      leaving += row[to] > 0 ? 1 : 0;
-      arriving[to] += row[to] > 0 ? 1 : 0;
-      tiny += row[to] < kLeastScaledTransition ? 1 : 0;
-    }
-    chain_.outOf.width = std::max(chain_.outOf.width, leaving);
-    edges += leaving;
-  }
-  chain_.into.width = *std::max_element(arriving.begin(), arriving.end());
-  // A left-to-right model with all its skips fills the upper triangle and the diagonal. Only a
-  // model with more transitions than that counts as dense.
-  const bool dense = states > kFewStates && 2 * edges > model_.transitions.total() + states;
-  chain_.pitch = dense && task_ != Task::Decode ? scaledPitch(states) : 0;
-  scaled_ = chain_.pitch > 0;
-  raised_ = scaled_ && tiny > 0;
-  if (!scaled_) chain_.pitch = detail::roundUp(states, 2);
+  const int states = model_.states;
+  chain_.states = model_.transitions.cols;
+  chain_.members = states / chain_.states;
+  chain_.pitch = route_.pitch;
+  chain_.into.width = route_.widthInto;
+  chain_.outOf.width = route_.widthOutOf;
 
   probabilities_ = {context_, model_.start.total() + model_.transitions.total()};
   for (const auto& [host, offset] : {std::pair{model_.start, 0}, {model_.transitions, states}}) {
@@ -79,28 +66,38 @@ void Pass::uploadChain() {
     numbers += states + count;
   }
   listEdges(chain_, stream_);
-  if (!scaled_) return;
+  if (!isQuick()) return;
   packed_ = {context_, static_cast<size_t>(chain_.pitch) * chain_.pitch / 2};
-  packTransitions(chain_, packed_.data(), stream_);
+  const auto pack = route_.quick == Quick::Scaled ? packScaled
+                    : route_.quick == Quick::Wide ? packWide
+                                                  : packLogs;
+  pack(chain_, packed_.data(), stream_);
 }
 
-size_t Pass::bytesPerFrame() const {
-  const size_t pitch = chain_.pitch;
-  const size_t lattice =
-      needsLattice() ? pitch * ((1 + chain_.backwardDoubles()) * sizeof(double) + sizeof(float))
-                     : 0;
-  const size_t path = task_ == Task::Decode ? pitch * sizeof(uint16_t) + sizeof(int) : 0;
-  return emitter_->bytesPerFrame() + planBytesPerFrame(chain_.states) + lattice + path;
+std::pair<size_t, size_t> Pass::latticeBytes() const {
+  if (task_ == Task::Decode || (task_ == Task::Score && !route_.raised)) return {0, 0};
+  const bool keepsDoubles = route_.runsExact && task_ != Task::Score;
+  if (task_ == Task::Filter) return {keepsDoubles ? 8 : 4, 0};
+  return {keepsDoubles ? 8 : 4, keepsDoubles ? 8 * chain_.backwardDoubles() : 4};
+}
+
+Layout Pass::layoutIn(size_t room) const {
+  const auto [forward, backward] = latticeBytes();
+  size_t bytes = emitter_->bytesPerFrame();
+  if (forward > 0) bytes += chain_.pitch * (forward + backward + sizeof(float));
+  if (forward > 0 && route_.quick == Quick::Wide) bytes += sizeof(double);
+  if (task_ == Task::Decode)
+    bytes += chain_.pitch * (isQuick() ? sizeof(float) : sizeof(uint16_t)) + sizeof(int);
+  return {chain_.states, chain_.members, route_.lead, bytes, room};
 }
 
 size_t Pass::leastScratch() const {
-  return sizeof(double) * std::max({at_.pairs - at_.starts, at_.exactPairs - at_.scaledPairs,
-                                    at_.end - at_.exactPairs});
+  return std::max(emitter_->leastScratch(),
+                  sizeof(double) * std::max({at_.pairs - at_.starts, at_.exactPairs - at_.quickPairs,
+                                             at_.end - at_.exactPairs}));
 }
 
-detail::Block Pass::enqueue(const Chunk& chunk, View<const float> frames,
-                            const detail::Buffer& work, Scratch scratch) {
-  Arena arena(work);
+Pieces Pass::upload(const Chunk& chunk, Arena& arena, double*& scores) const {
   Pieces pieces = chunk.pieces;
   const auto listAt = [&](const Piece* first) {
     return detail::Block{reinterpret_cast<uint8_t*>(const_cast<Piece*>(first)), sizeof(Piece),
@@ -108,51 +105,83 @@ detail::Block Pass::enqueue(const Chunk& chunk, View<const float> frames,
   };
   pieces.list = arena.take<Piece>(pieces.count);
   context_.upload(listAt(chunk.list.data()), listAt(pieces.list));
-  pieces.settled = arena.take<uint8_t>(pieces.count);
-  fillBytes(pieces.settled, 0, pieces.count, stream_);
+  // The scores and the flags are cleared together.
+  const size_t scoreBytes = sizeof(double) * chain_.members * pieces.count;
+  auto* bytes = arena.take<uint8_t>(scoreBytes + pieces.count);
+  fillBytes(bytes, 0, scoreBytes + pieces.count, stream_);
+  scores = reinterpret_cast<double*>(bytes);
+  pieces.settled = bytes + scoreBytes;
+  return pieces;
+}
 
+detail::Block Pass::enqueue(const Chunk& chunk, View<const float> frames,
+                            const detail::Buffer& work, Scratch scratch) {
+  Arena arena(work);
   const Observed observed{frames, chunk.firstFrame, reinterpret_cast<Findings*>(totals_.data())};
-  const Densities densities = emitter_->evaluate(observed, arena);
-  const size_t segmentStates =
-      static_cast<size_t>(pieces.count - pieces.wholeCount) * chain_.states;
-  Lattice lattice{nullptr, nullptr, nullptr, arena.take<double>(4 * segmentStates, chain_.states),
-                  totalsAt(at_.scores)};
-  if (task_ == Task::Decode) {
-    auto* predecessors = arena.take<uint16_t>(frames.rows, chain_.pitch);
-    int* path = arena.take<int>(frames.rows);
-    runViterbi(chain_, densities, pieces, lattice, predecessors, path, stream_);
-    traceBack(chain_, pieces, predecessors, arena.take<int>(segmentStates), path, stream_);
-    return {reinterpret_cast<uint8_t*>(path), sizeof(int), frames.rows, 1, sizeof(int)};
-  }
+  Trellis trellis{chain_, {}, {}, {}, observed.findings};
+  trellis.pieces = upload(chunk, arena, trellis.lattice.scores);
+  trellis.densities = emitter_->evaluate(observed, arena, scratch);
+  trellis.lattice.joints = arena.take<double>(trellis.pieces.count - trellis.pieces.wholeCount,
+                                              jointDoubles(chain_.states, chain_.members, route_.lead));
+  const detail::Block result =
+      task_ == Task::Decode ? decode(trellis, arena) : smooth(trellis, observed, arena, scratch);
+  addUpScores(trellis, sequences_, totalsAt(at_.scores), stream_);
+  return result;
+}
 
-  if (needsLattice()) {
-    lattice.forward = arena.take<double>(frames.rows, chain_.pitch);
-    lattice.backward =
-        arena.take<double>(frames.rows, detail::offsetOf(chain_.pitch, chain_.backwardDoubles()));
-    lattice.posteriors = arena.take<float>(frames.rows, chain_.pitch);
+detail::Block Pass::decode(const Trellis& trellis, Arena& arena) const {
+  const Pieces& pieces = trellis.pieces;
+  int* path = arena.take<int>(pieces.frames);
+  // The predecessors take the place of the dense pass's vectors.
+  auto* predecessors = arena.take<uint16_t>(pieces.frames, size_t{isQuick() ? 2U : 1U} * chain_.pitch);
+  if (isQuick() && pieces.quickCount() > 0)
+    runDenseViterbi(trellis, packed_.data(), reinterpret_cast<float*>(predecessors), path, stream_);
+  if (route_.runsExact) {
+    runViterbi(trellis, predecessors, path, stream_);
+    traceBack(chain_, pieces, predecessors, arena.take<int>(pieces.count - pieces.wholeCount, chain_.states),
+              path, stream_);
   }
+  return {reinterpret_cast<uint8_t*>(path), sizeof(int), pieces.frames, 1, sizeof(int)};
+}
+
+detail::Block Pass::smooth(Trellis trellis, const Observed& observed, Arena& arena,
+                           Scratch scratch) const {
+  const int frames = trellis.pieces.frames;
+  Lattice& lattice = trellis.lattice;
+  const auto [forward, backward] = latticeBytes();
+  if (forward > 0) {
+    lattice.forward = arena.take<double>(frames, chain_.pitch * forward / sizeof(double));
+    lattice.posteriors = arena.take<float>(frames, chain_.pitch);
+    if (route_.quick == Quick::Wide) lattice.scales = arena.take<double>(frames);
+  }
+  if (backward > 0) lattice.backward = arena.take<double>(frames, chain_.pitch * backward / sizeof(double));
   const bool counts = task_ == Task::Count;
-  // The exact pass overwrites the scaled pass's arrays, so the scaled pass's transitions are
-  // counted first.
-  if (scaled_ && pieces.wholeCount > 0) {
-    runScaled(chain_, packed_.data(), raised_, densities, pieces, lattice, stream_);
-    if (counts)
-      addScaledPairs(chain_.pitch, pieces, lattice, scratch, totalsAt(at_.scaledPairs), stream_);
+  // The exact pass overwrites the quick pass's arrays, so the quick pass's transitions are counted
+  // first.
+  if (isQuick() && trellis.pieces.quickCount() > 0) {
+    const bool isWide = route_.quick == Quick::Wide;
+    if (isWide) runWide(trellis, packed_.data(), route_.raised, stream_);
+    if (!isWide) runScaled(trellis, packed_.data(), stream_);
+    if (counts) {
+      clearUnsettled(trellis, stream_);
+      (isWide ? addWidePairs : addScaledPairs)(trellis, scratch, totalsAt(at_.quickPairs), stream_);
+    }
   }
-  if (task_ == Task::Score) lattice.forward = nullptr;
-  runExact(chain_, densities, pieces, lattice, stream_);
+  if (task_ == Task::Score) lattice.forward = lattice.backward = nullptr;
+  // A score alone loses nothing to an outlier, unless that is beyond a float.
+  if (route_.runsExact) runExact(trellis, task_ == Task::Score ? kLeastLog / 2 : kLeastExactScore, stream_);
   if (counts) {
-    addStarts(chain_, pieces, lattice.posteriors, scratch, totalsAt(at_.starts), stream_);
-    addExactPairs(chain_, pieces, lattice, scratch, totalsAt(at_.exactPairs), stream_);
-    emitter_->count(observed, chain_, lattice.posteriors, scratch, totalsAt(at_.emissions));
+    addStarts(trellis, scratch, totalsAt(at_.starts), stream_);
+    if (route_.runsExact) addExactPairs(trellis, scratch, totalsAt(at_.exactPairs), stream_);
+    emitter_->count(observed, lattice.posteriors, scratch, totalsAt(at_.emissions));
   }
-  return {reinterpret_cast<uint8_t*>(lattice.posteriors), sizeof(float) * chain_.pitch, frames.rows,
+  return {reinterpret_cast<uint8_t*>(lattice.posteriors), sizeof(float) * chain_.pitch, frames,
           chain_.states, sizeof(float)};
 }
 
 Findings Pass::finish() {
   if (task_ == Task::Count) {
-    gatherPairs(chain_, scaled_ ? totalsAt(at_.scaledPairs) : nullptr, totalsAt(at_.exactPairs),
+    gatherPairs(chain_, isQuick() ? totalsAt(at_.quickPairs) : nullptr, totalsAt(at_.exactPairs),
                 totalsAt(at_.pairs), stream_);
   }
   results_ = totals_.download(0, at_.pairs);
@@ -161,15 +190,32 @@ Findings Pass::finish() {
   return findings;
 }
 
-std::vector<double> Pass::scores() const {
-  return {results_.data() + at_.scores, results_.data() + at_.starts};
+bool Pass::holdsUnder(const Findings& findings, Strategy& strategy) const {
+  const auto fails = [&](Assumption assumption) { return (findings.assumptions & assumption) == 0; };
+  const auto missing = static_cast<int>(~findings.notMissing);
+  if (fails(kFitsHalves)) {
+    strategy.mayUseHalves = false;
+  } else if (missing > strategy.mostMissing) {
+    strategy.mostMissing = missing;
+  } else if (fails(kSegmentsJoin) && !fails(kAllSettled)) {
+    strategy.lead = strategy.lead < Strategy::kLastLead ? 8 * strategy.lead : 0;
+  } else if (fails(kAllSettled) && !route_.runsExact) {
+    strategy.lead = 0;
+    strategy.maySkipExact = route_.lead > 0 && strategy.maySkipExact;
+  } else {
+    return true;
+  }
+  return false;
+}
+
+Scores Pass::scores() const {
+  return Scores(chain_.members, sequences_, const_cast<double*>(&results_[at_.scores])).clone();
 }
 
 void Pass::report(Statistics& statistics) const {
-  const int states = chain_.states;
-  std::copy_n(&results_[at_.starts], states, statistics.start.ptr<double>());
+  std::copy_n(&results_[at_.starts], model_.states, statistics.start.ptr<double>());
   Stream stream = detail::Access::streamOver(context_);
-  GpuMat(states, states, CV_64F, totalsAt(at_.pairs)).download(statistics.transitions, stream);
+  GpuMat(model_.states, chain_.states, CV_64F, totalsAt(at_.pairs)).download(statistics.transitions, stream);
   emitter_->report(results_.data() + at_.emissions, statistics);
 }
 

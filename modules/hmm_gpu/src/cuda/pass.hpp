@@ -3,53 +3,62 @@
 
 #include <annex/detail/device_array.hpp>
 
-#include "cuda/emitters.hpp"
-#include "cuda/plan.hpp"
-#include "engine.hpp"
+#include "cuda/chain/plan.hpp"
+#include "cuda/chain/route.hpp"
+#include "cuda/emissions/emitters.hpp"
 
 namespace annex::hmm::cuda {
 
 class Pass {
  public:
-  Pass(const Model& model, Task task, int sequences, bool mayUsePolynomials,
+  // The model may be a joined one; see members.hpp.
+  Pass(const Model& model, Task task, int sequences, Load load, const Strategy& strategy,
        detail::Context& context);
 
-  // The work space per frame and the scratch space, in bytes, that enqueue() needs.
-  size_t bytesPerFrame() const;
+  // What enqueue() needs of `room` bytes of work space, and the least scratch space.
+  Layout layoutIn(size_t room) const;
   size_t leastScratch() const;
+  bool isQuick() const { return route_.quick != Route::Quick::None; }
 
   // Returns the chunk's posteriors or path, in `work`.
   detail::Block enqueue(const Chunk& chunk, View<const float> frames, const detail::Buffer& work,
                         Scratch scratch);
 
-  // Waits for all enqueued chunks. Call it before scores() or report().
+  // Waits for all enqueued chunks. Call it before the functions below.
   Findings finish();
-  std::vector<double> scores() const;
+  // Returns whether the findings leave the result valid. If not, it changes the strategy.
+  bool holdsUnder(const Findings& findings, Strategy& strategy) const;
+  // A score is NaN if the sequence was left out; see kLeastExactScore.
+  Scores scores() const;
   void report(Statistics& statistics) const;
 
  private:
   void uploadChain();
-  bool needsLattice() const { return task_ == Task::Score ? raised_ : task_ != Task::Decode; }
+  // The bytes per frame and state in Lattice::forward and Lattice::backward.
+  std::pair<size_t, size_t> latticeBytes() const;
+  Pieces upload(const Chunk& chunk, Arena& arena, double*& scores) const;
+  detail::Block decode(const Trellis& trellis, Arena& arena) const;
+  detail::Block smooth(Trellis trellis, const Observed& observed, Arena& arena, Scratch scratch) const;
   double* totalsAt(size_t offset) const { return totals_.data() + offset; }
 
   const Model& model_;
   Task task_;
+  int sequences_;
   detail::Context& context_;
   cudaStream_t stream_;
 
+  Route route_;
   Chain chain_{};
-  bool scaled_ = false;
-  bool raised_ = false;
   detail::Array<double> probabilities_;
   detail::Array<double> edgeWeights_;
   detail::Array<int> edgeStates_;
   detail::Array<uint4> packed_;
   std::unique_ptr<Emitter> emitter_;
 
-  // Offsets into `totals_`, whose first element holds the Findings. finish() downloads everything
-  // before `pairs`.
+  // Offsets into `totals_`, which starts with the Findings. finish() downloads everything before
+  // `pairs`.
   struct {
-    size_t scores, starts, emissions, pairs, scaledPairs, exactPairs, end;
+    size_t scores, starts, emissions, pairs, quickPairs, exactPairs, end;
   } at_{};
   detail::Array<double> totals_;
   std::vector<double> results_;

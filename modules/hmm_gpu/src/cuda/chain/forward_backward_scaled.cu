@@ -1,16 +1,15 @@
 // Forward and backward for dense models, as scaled products on tensor cores.
 //
 // Rescaling the vector at each frame lets states of very low probability underflow. That is
-// harmless if every transition is at least 2^-48, since no such state can then become important
-// again. Smaller transitions are raised to that value, and the backward pass bounds the posterior
-// probability of having used one. A sequence is `settled` if that bound is below float's rounding
-// error; the others are left to forward_backward_log.cu.
+// harmless since every transition is at least 2^-48, so that no such state can become important
+// again. Only an impossible sequence is not settled.
 //
 // A block takes eight sequences of similar length. Each warp takes 32 states, and keeps their part
 // of the transition matrix in registers. Lane 4 g + q has the states 4 g to 4 g + 3 of two
 // sequences. For the tensor cores each float is split into a high and a low bfloat16 part.
 #include <annex/detail/cuda/mma.cuh>
 
+#include "cuda/chain/kernels.hpp"
 #include "cuda/common.cuh"
 
 namespace annex::hmm::cuda {
@@ -20,7 +19,6 @@ constexpr auto kBFloat16 = detail::SplitType::BFloat16;
 constexpr int kSequences = 8;
 constexpr int kLargestPitch = 256;
 constexpr auto kLeastTotal = static_cast<float>(kLeastScaledTransition / 4);
-constexpr auto kLeastOverlap = static_cast<float>(kLeastScaledTransition * 0x1p24);
 
 using Four = float[4];
 
@@ -34,8 +32,7 @@ __global__ void packKernel(Chain chain, uint4* packed) {
   const int col = tile / 2 * 16 + threadIndex() % 4 * 4;
   const auto at = [&](int r, int c) {
     if (r >= chain.states || c >= chain.states) return 0.0F;
-    const double value = chain.transitions[backward ? r * chain.states + c : c * chain.states + r];
-    return static_cast<float>(greater(value, kLeastScaledTransition));
+    return static_cast<float>(chain.transitions[backward ? r * chain.states + c : c * chain.states + r]);
   };
   const auto pair = [&](int r, int c) {
     return detail::splitPair<kBFloat16>(at(r, c), at(r, c + 1));
@@ -181,7 +178,6 @@ struct Job {
   Densities densities;
   Pieces pieces;
   Lattice lattice;
-  float leastOverlap;
 };
 
 // Prefetches the coming frames of a thread's two sequences into shared memory. A sequence that has
@@ -297,7 +293,7 @@ __global__ void __launch_bounds__(Pitch, 1) forwardKernel(const Job job) {
   for (int e = 0; e < 2; ++e) {
     if (threadIndex() >= 4 || feed.length[e] == 0) continue;
     job.pieces.settled[feed.pieceOf(e)] = sound[e];
-    job.lattice.scores[job.pieces.list[feed.pieceOf(e)].sequence] = scores[e] * kLn2;
+    job.lattice.scores[feed.pieceOf(e)] = scores[e];
   }
 }
 
@@ -312,7 +308,6 @@ __global__ void __launch_bounds__(Pitch, 1) backwardKernel(const Job job) {
   Product<Pitch, Place> product(job.packed + Pitch * Pitch / 4, shared);
   Four beta[2] = {{1, 1, 1, 1}, {1, 1, 1, 1}};
   Four later[2] = {};
-  bool sound[2] = {true, true};
   for (int step = 0; step < feed.steps; ++step) {
     Four emitted[2];
     Four joint[2];
@@ -334,7 +329,6 @@ __global__ void __launch_bounds__(Pitch, 1) backwardKernel(const Job job) {
       if (step < feed.length[e]) {
         const int frame = feed.frameAt(e, step);
         const float share = __fdividef(1, sums[2 + e]);
-        sound[e] &= sums[2 + e] >= job.leastOverlap;
         *feed.template quadIn<float4>(job.lattice.posteriors, frame) = {
             joint[e][0] * share, joint[e][1] * share, joint[e][2] * share, joint[e][3] * share};
         *feed.template quadIn<uint4>(job.lattice.backward, frame) = splitScaled(later[e], share);
@@ -347,9 +341,6 @@ __global__ void __launch_bounds__(Pitch, 1) backwardKernel(const Job job) {
     }
   }
   detail::awaitCopies<0>();
-  for (int e = 0; e < 2; ++e) {
-    if (threadIndex() < 4 && !sound[e]) job.pieces.settled[feed.pieceOf(e)] = 0;
-  }
 }
 
 template <int Pitch, Lows Place>
@@ -379,13 +370,13 @@ int scaledPitch(int states) {
   return bytes <= detail::sharedMemoryPerBlock() ? pitch : 0;
 }
 
-void packTransitions(const Chain& chain, uint4* packed, cudaStream_t stream) {
+void packScaled(const Chain& chain, uint4* packed, cudaStream_t stream) {
   launch(packKernel, {dim3(chain.pitch / 8, 2), dim3(chain.pitch)}, stream, chain, packed);
 }
 
-void runScaled(const Chain& chain, const uint4* packed, bool raised, const Densities& densities,
-               const Pieces& pieces, const Lattice& lattice, cudaStream_t stream) {
-  const Job job{chain, packed, densities, pieces, lattice, raised ? kLeastOverlap : kLeastTotal};
+void runScaled(const Trellis& trellis, const uint4* packed, cudaStream_t stream) {
+  const Chain& chain = trellis.chain;
+  const Job job{chain, packed, trellis.densities, trellis.pieces, trellis.lattice};
   if (chain.pitch == kLargestPitch &&
       sharedBytesFor<kLargestPitch>(Lows::InShared) > detail::sharedMemoryPerBlock())
     return launchPasses<kLargestPitch, Lows::InGlobal>(job, stream);

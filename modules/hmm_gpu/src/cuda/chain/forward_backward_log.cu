@@ -5,25 +5,26 @@
 // cut into segments. Sweeping a segment once from each start state gives its transfer matrix. A
 // parallel scan multiplies those matrices, which gives the true vector at each segment's boundary,
 // and then all segments are swept at once.
-#include "cuda/sweep.cuh"
+#include "cuda/chain/sweep.cuh"
 
 namespace annex::hmm::cuda {
 namespace {
 
 using Job = SweepJob;
 
-// A warp per state and direction.
+// A warp per state. blockIdx.y is the direction, and blockIdx.z the member.
 __global__ void edgesKernel(Chain chain) {
   awaitPreviousKernel();
   const int states = chain.states;
   const auto state = static_cast<int>(globalIndex() / kWarpSize);
   if (state >= states) return;
   const bool outward = blockIdx.y == 1;
-  const Edges edges = outward ? chain.outOf : chain.into;
+  const auto member = static_cast<int>(blockIdx.z);
+  const Edges edges = (outward ? chain.outOf : chain.into).ofMember(member, states);
   int degree = 0;
   for (int other = laneIndex(); other < detail::roundUp(states, kWarpSize); other += kWarpSize) {
     const int place = outward ? state * states + other : other * states + state;
-    const double value = other < states ? chain.transitions[place] : 0;
+    const double value = other < states ? chain.transitions[member * states * states + place] : 0;
     const unsigned votes = __ballot_sync(kAllLanes, value > 0);
     if (value > 0) {
       const int slot = (degree + detail::votesBefore(votes)) * states + state;
@@ -42,8 +43,9 @@ __global__ void edgesKernel(Chain chain) {
 // Each Run has a team of threads, which is part of a warp or a whole block. blockIdx.y selects the
 // forward or the backward direction, so both run at once. `Best` selects Viterbi.
 template <int Width, bool Best>
-__global__ void __launch_bounds__(kLargestTeam) sweepKernel(const Job job) {
+__global__ void __launch_bounds__(kLargestTeam) sweepKernel(const Job all) {
   awaitPreviousKernel();
+  const Job job = all.ofMember();
   constexpr int kAhead = 8;
   extern __shared__ double vectors[];
   const int states = job.chain.states;
@@ -55,7 +57,9 @@ __global__ void __launch_bounds__(kLargestTeam) sweepKernel(const Job job) {
   const int length = run.piece.length;
   const int steps = detail::warpMax(length);
   if (steps == 0) return;
-  const Stepper<Width, Best> advance(backward ? job.chain.outOf : job.chain.into, states, rank);
+  // Choosing within `job` would put all of it in local memory.
+  const Edges edges = backward ? all.chain.outOf : all.chain.into;
+  const Stepper<Width, Best> advance(edges.ofMember(static_cast<int>(blockIdx.z), states), states, rank);
   double* stored = job.makesTransfers ? nullptr
                    : backward         ? job.lattice.backward
                                       : job.lattice.forward;
@@ -90,18 +94,17 @@ __global__ void __launch_bounds__(kLargestTeam) sweepKernel(const Job job) {
 }
 
 // One round of a Hillis-Steele scan over the transfer matrices, with a thread per matrix element.
-// blockIdx.y is 0 for the prefix products and 1 for the suffix products.
+// The members' segments follow each other. blockIdx.y is 0 for the prefix products and 1 for the suffix products.
 template <bool Best>
-__global__ void scanKernel(int states, Pieces pieces, int reach, const double* in,
+__global__ void scanKernel(int states, Pieces pieces, size_t count, int reach, const double* in,
                            size_t inSuffixes, double* out) {
   awaitPreviousKernel();
   const int area = states * states;
-  const size_t count = offsetOf(pieces.count - pieces.wholeCount, area);
   if (globalIndex() >= count) return;
   const bool suffix = blockIdx.y == 1;
   const auto segment = static_cast<int>(globalIndex() / area);
   const auto element = static_cast<int>(globalIndex() % area);
-  const Piece piece = pieces.list[pieces.wholeCount + segment];
+  const Piece piece = pieces.list[pieces.wholeCount + segment % (pieces.count - pieces.wholeCount)];
   in += suffix ? inSuffixes : 0;
   double value = in[globalIndex()];
   if ((suffix ? piece.after : piece.before) >= reach) {
@@ -114,11 +117,13 @@ __global__ void scanKernel(int states, Pieces pieces, int reach, const double* i
   out[blockIdx.y * count + globalIndex()] = value;
 }
 
-// Computes the posteriors, with `lanes` lanes per frame. Each frame is normalised by its own total,
+// Computes the posteriors or, without backward vectors, filters. It has `lanes` lanes per frame. Each frame is normalised by its own total,
 // so that rounding does not build up. The backward vector is overwritten with the vector v for
 // which forward[frame - 1][i] + weight + v[j] is the log-posterior of the transition from i to j.
-__global__ void posteriorsKernel(const Job job, int lanes) {
+__global__ void posteriorsKernel(const Job all, int lanes) {
   awaitPreviousKernel();
+  const Job job = all.ofMember();
+  const bool smooths = job.lattice.backward != nullptr;
   if (job.pieces.settled[blockIdx.x] != 0) return;
   const Piece piece = job.pieces.list[blockIdx.x];
   const int rank = threadIndex() % lanes;
@@ -130,18 +135,21 @@ __global__ void posteriorsKernel(const Job job, int lanes) {
     const size_t row = offsetOf(frame, job.chain.pitch);
     const double* forward = job.lattice.forward + row;
     double* backward = job.lattice.backward + row;
+    const auto joint = [&](int i) { return forward[i] + (smooths ? backward[i] : 0); };
     double peak = -DBL_MAX;
-    for (int i = rank; i < states; i += lanes) peak = greater(peak, forward[i] + backward[i]);
+    for (int i = rank; i < states; i += lanes) peak = greater(peak, joint(i));
     for (int other = 1; other < lanes; other *= 2)
       peak = greater(peak, __shfl_xor_sync(kAllLanes, peak, other));
     const auto power = [&](int i) {
-      return quickExp2(static_cast<float>(forward[i] + backward[i] - peak));
+      return quickExp2(static_cast<float>(joint(i) - peak));
     };
     float sum = 0;
     for (int i = rank; i < states; i += lanes) sum += power(i);
     for (int other = 1; other < lanes; other *= 2) sum += __shfl_xor_sync(kAllLanes, sum, other);
+    if (peak + quickLog2(sum) < kLeastExactScore) sum = 0;
     for (int i = rank; i < states; i += lanes) {
       job.lattice.posteriors[row + i] = sum > 0 ? power(i) / sum : 0;
+      if (!smooths) continue;
       backward[i] =
           sum > 0 ? backward[i] + job.densities.at(frame)[i] - peak - quickLog2(sum) : kNever;
     }
@@ -170,13 +178,13 @@ void sweepAll(Job& job, int directions, cudaStream_t stream) {
     job.makesTransfers = true;
     sweep<Best>(job, segments * states, 1, stream);
     job.makesTransfers = false;
-    const size_t count = offsetOf(segments, states * states);
-    double* in = job.lattice.transfers;
+    const size_t count = job.transferCount() * job.chain.members;
+    double* in = job.lattice.joints;
     double* out = in + 2 * count;
     for (int reach = 1; reach < job.pieces.mostSegments; reach *= 2) {
       detail::LaunchShape shape = threadsFor(count);
       shape.blocks.y = directions;
-      launch(scanKernel<Best>, shape, stream, states, job.pieces, reach, in, reach == 1 ? 0 : count,
+      launch(scanKernel<Best>, shape, stream, states, job.pieces, count, reach, in, reach == 1 ? 0 : count,
              out);
       std::swap(in, out);
     }
@@ -186,30 +194,42 @@ void sweepAll(Job& job, int directions, cudaStream_t stream) {
   sweep<Best>(job, job.pieces.count, job.chain.isNarrow() ? 1 : directions, stream);
 }
 
+Job jobFor(const Trellis& trellis, double leastScore) {
+  Job job{};
+  job.chain = trellis.chain;
+  job.densities = trellis.densities;
+  job.pieces = trellis.pieces;
+  job.lattice = trellis.lattice;
+  job.leastScore = leastScore;
+  return job;
+}
+
 }  // namespace
 
 void listEdges(const Chain& chain, cudaStream_t stream) {
   detail::LaunchShape shape = threadsFor(offsetOf(chain.states, kWarpSize));
   shape.blocks.y = 2;
+  shape.blocks.z = chain.members;
   launch(edgesKernel, shape, stream, chain);
 }
 
-void runExact(const Chain& chain, const Densities& densities, const Pieces& pieces,
-              const Lattice& lattice, cudaStream_t stream) {
+void runExact(const Trellis& trellis, double leastScore, cudaStream_t stream) {
   constexpr int kEnoughBlocks = 4096;
-  Job job{chain, densities, pieces, lattice, nullptr, nullptr, 0, false, nullptr, nullptr};
-  sweepAll<false>(job, lattice.forward == nullptr ? 1 : 2, stream);
-  if (lattice.forward == nullptr) return;
-  if (chain.isNarrow()) return smooth(job, stream);
-  const int lanes = lanesFor(chain.states);
-  const int slices =
-      lesser(divUp(pieces.longest, kThreads / lanes), divUp(kEnoughBlocks, pieces.count));
-  launch(posteriorsKernel, {dim3(pieces.count, slices), kThreads}, stream, job, lanes);
+  Job job = jobFor(trellis, leastScore);
+  const bool smooths = job.lattice.backward != nullptr;
+  sweepAll<false>(job, smooths ? 2 : 1, stream);
+  if (job.lattice.forward == nullptr) return;
+  if (smooths && job.chain.isNarrow()) return smooth(job, stream);
+  const int lanes = lanesFor(job.chain.states);
+  const int slices = lesser(divUp(job.pieces.longest, kThreads / lanes), divUp(kEnoughBlocks, job.pieces.count));
+  launch(posteriorsKernel, {dim3(job.pieces.count, slices, job.chain.members), kThreads}, stream,
+         job, lanes);
 }
 
-void runViterbi(const Chain& chain, const Densities& densities, const Pieces& pieces,
-                const Lattice& lattice, uint16_t* predecessors, int* path, cudaStream_t stream) {
-  Job job{chain, densities, pieces, lattice, predecessors, path, 0, false, nullptr, nullptr};
+void runViterbi(const Trellis& trellis, uint16_t* predecessors, int* path, cudaStream_t stream) {
+  Job job = jobFor(trellis, kLeastExactScore);
+  job.predecessors = predecessors;
+  job.path = path;
   sweepAll<true>(job, 1, stream);
 }
 

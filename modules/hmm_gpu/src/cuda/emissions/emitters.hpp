@@ -5,7 +5,8 @@
 
 #include <annex/detail/buffer.hpp>
 
-#include "cuda/kernels.hpp"
+#include "cuda/emissions/kernels.hpp"
+#include "cuda/strategy.hpp"
 #include "model.hpp"
 
 namespace annex::hmm::cuda {
@@ -36,7 +37,7 @@ struct EmitterSetup {
   int pitch;
   bool needsPeaks;
   bool counts;
-  bool mayUsePolynomials;
+  const Strategy& strategy;
 };
 
 class Emitter {
@@ -45,14 +46,14 @@ class Emitter {
 
   // The bytes per frame that evaluate() takes from the arena.
   virtual size_t bytesPerFrame() const = 0;
-  virtual Densities evaluate(const Observed& observed, Arena& arena) = 0;
+  virtual size_t leastScratch() const { return 0; }
+  virtual Densities evaluate(const Observed& observed, Arena& arena, Scratch scratch) = 0;
 
-  virtual size_t totalCount() const { return 0; }
+  virtual size_t totalCount() const = 0;
   // Adds to the totals the counts of the frames that were evaluated last.
-  virtual void count(const Observed&, const Chain&, const float* /*posteriors*/, Scratch,
-                     double* /*totals*/) {}
+  virtual void count(const Observed& observed, const float* posteriors, Scratch scratch, double* totals) = 0;
   // Fills the emission statistics from a host copy of the totals.
-  virtual void report(const double* /*totals*/, Statistics&) const {}
+  virtual void report(const double* totals, Statistics& statistics) const = 0;
 };
 
 std::unique_ptr<Emitter> makeEmitter(const EmitterSetup& setup);

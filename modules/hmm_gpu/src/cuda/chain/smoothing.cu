@@ -2,7 +2,7 @@
 // backward step are proportional to the posteriors of its outgoing transitions. So this one kernel
 // writes the state posteriors and accumulates the transition counts, and stores no backward
 // vectors.
-#include "cuda/sweep.cuh"
+#include "cuda/chain/sweep.cuh"
 
 namespace annex::hmm::cuda {
 namespace {
@@ -24,20 +24,21 @@ __device__ T ofTeam(T value, int teamSize, Combine combine) {
   return value;
 }
 
-// The log-sum-exp of `joint` over the team. For an impossible sequence it is +inf, which makes all
-// its posteriors and counts 0.
+// The log-sum-exp of `joint` over the team. For a sequence that is impossible or below
+// kLeastExactScore it is +inf, which makes all its posteriors and counts 0.
 __device__ double logTotal(double joint, int teamSize) {
   const double peak =
       ofTeam(greater(joint, -DBL_MAX), teamSize, [](double a, double b) { return greater(a, b); });
   const float sum = ofTeam(quickExp2(static_cast<float>(joint - peak)), teamSize,
                            [](float a, float b) { return a + b; });
-  return sum > 0 ? peak + quickLog2(sum) : HUGE_VAL;
+  return sum > 0 && peak + quickLog2(sum) >= kLeastExactScore ? peak + quickLog2(sum) : HUGE_VAL;
 }
 
 // A team per piece, and a thread per state.
 template <int Width>
-__global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob job) {
+__global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob all) {
   awaitPreviousKernel();
+  const SweepJob job = all.ofMember();
   constexpr int kAhead = 6;
   extern __shared__ double vectors[];
   const int states = job.chain.states;
@@ -97,7 +98,7 @@ __global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob job)
 #pragma unroll
   for (int k = 0; k < Width; ++k) {
     if (length > 1 && k < job.chain.outOf.width)
-      countsOf(run.piece, job.chain, job.lattice)[k * states + state] =
+      countsOf(run.piece, job.chain, job.lattice)[(blockIdx.z * job.chain.outOf.width + k) * states + state] =
           static_cast<float>(totals[k] + counts[k]);
   }
 }

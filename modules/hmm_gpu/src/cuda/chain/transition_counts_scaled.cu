@@ -2,13 +2,13 @@
 // frames, on tensor cores.
 #include <annex/detail/cuda/mma.cuh>
 
+#include "cuda/chain/kernels.hpp"
 #include "cuda/common.cuh"
 
 namespace annex::hmm::cuda {
 namespace {
 
-// Zeroes the vectors of the pieces that are not settled, so that they add nothing. A block per
-// piece.
+// A block per piece.
 __global__ void clearUnsettledKernel(int quads, Pieces pieces, uint4* forward, uint4* backward) {
   awaitPreviousKernel();
   if (pieces.settled[blockIdx.x] != 0) return;
@@ -91,17 +91,21 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-void addScaledPairs(int pitch, const Pieces& pieces, const Lattice& lattice, Scratch scratch,
-                    double* totals, cudaStream_t stream) {
+void clearUnsettled(const Trellis& trellis, cudaStream_t stream) {
+  launch(clearUnsettledKernel, {dim3(trellis.pieces.count), kThreads}, stream,
+         trellis.chain.pitch / 4, trellis.pieces, reinterpret_cast<uint4*>(trellis.lattice.forward),
+         reinterpret_cast<uint4*>(trellis.lattice.backward));
+}
+
+void addScaledPairs(const Trellis& trellis, Scratch scratch, double* totals, cudaStream_t stream) {
   // Tensor cores truncate when they add. With slabs of this length a count comes out at most 2e-5
   // too low, relatively, and by nearly the same factor for all counts.
   constexpr int kLongestSlab = 4096;
-  auto* forward = reinterpret_cast<uint4*>(lattice.forward);
-  auto* backward = reinterpret_cast<uint4*>(lattice.backward);
-  launch(clearUnsettledKernel, {dim3(pieces.count), kThreads}, stream, pitch / 4, pieces, forward,
-         backward);
+  const int pitch = trellis.chain.pitch;
+  const auto* forward = reinterpret_cast<const uint4*>(trellis.lattice.forward);
+  const auto* backward = reinterpret_cast<const uint4*>(trellis.lattice.backward);
   const int warps = pitch == 32 ? 1 : pitch * pitch / (64 * 64);
-  sumInSlabs<float>(pieces.frames, divUp(16 * multiprocessors(), warps), kLongestSlab,
+  sumInSlabs<float>(trellis.pieces.frames, divUp(16 * multiprocessors(), warps), kLongestSlab,
                     offsetOf(pitch, pitch), scratch, totals, stream,
                     [&](const Slabs& slabs, float* partials) {
                       launch(pitch == 32 ? pairsKernel<1> : pairsKernel<2>,

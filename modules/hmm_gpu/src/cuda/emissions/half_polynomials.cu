@@ -5,6 +5,7 @@
 #include <annex/detail/cuda/mma.cuh>
 
 #include "cuda/common.cuh"
+#include "cuda/emissions/kernels.hpp"
 
 namespace annex::hmm::cuda {
 namespace {
@@ -19,11 +20,9 @@ constexpr float kLargestZ = 255;
 // subnormal in half precision.
 constexpr float kTermGain = 256;
 constexpr int kShareGainBits = 14;
-// Stands for the constant of a component that does not exist or has no weight.
-constexpr float kAbsent = -1e30F;
 
 // The terms of two dimensions of a component: those of z in x and y, those of z^2 in z and w.
-__device__ float4 termsOf(const PolynomialGaussians& model, int component, int dim) {
+__device__ float4 termsOf(const HalfPolynomials& model, int component, int dim) {
   const auto at = [&](int d) {
     const bool exists = component < model.states * model.mixtures && d < model.dims;
     return exists ? model.terms[offsetOf(component, model.dims) + d] : float2{0, 0};
@@ -33,17 +32,17 @@ __device__ float4 termsOf(const PolynomialGaussians& model, int component, int d
   return {kTermGain * first.x, kTermGain * second.x, kTermGain * first.y, kTermGain * second.y};
 }
 
-__device__ float constantOf(const PolynomialGaussians& model, int component) {
+__device__ float constantOf(const HalfPolynomials& model, int component) {
   const bool exists = component < model.states * model.mixtures;
-  return kTermGain * (exists ? fmaxf(model.constants[component], kAbsent) : kAbsent);
+  return kTermGain * (exists ? fmaxf(model.constants[component], kLeastLog) : kLeastLog);
 }
 
-__device__ float2 axisOf(const PolynomialGaussians& model, int dim) {
+__device__ float2 axisOf(const HalfPolynomials& model, int dim) {
   return dim < model.dims ? model.axes[dim] : float2{0, 0};
 }
 
 // B operands in the order of their use: [eight states][mixture][step][lane].
-__global__ void packKernel(PolynomialGaussians model, size_t count) {
+__global__ void packKernel(HalfPolynomials model, size_t count) {
   awaitPreviousKernel();
   if (globalIndex() >= count) return;
   const auto tile = static_cast<int>(globalIndex() / kWarpSize);
@@ -59,7 +58,7 @@ constexpr int kBlockThreads = 128;
 
 // The A operands of a warp's frames. A lane's four frames are first, first + 8 and so on.
 template <int Steps>
-__device__ void loadFeatures(const PolynomialGaussians& model, const Observed& observed, int first,
+__device__ void loadFeatures(const HalfPolynomials& model, const Observed& observed, int first,
                              SplitTile (&features)[2][Steps]) {
   bool withinRange = true;
 #pragma unroll
@@ -82,7 +81,7 @@ __device__ void loadFeatures(const PolynomialGaussians& model, const Observed& o
     features[0][step] = tileOf(linear[0], linear[1], squared[0], squared[1]);
     features[1][step] = tileOf(linear[2], linear[3], squared[2], squared[3]);
   }
-  if (!withinRange) atomicAnd(&observed.findings->withinHalfRange, 0);
+  if (!withinRange) refute(observed.findings, kFitsHalves);
 }
 
 // A warp keeps the features of 32 frames in registers and loops over all terms, which stay in the
@@ -90,7 +89,7 @@ __device__ void loadFeatures(const PolynomialGaussians& model, const Observed& o
 // state's components needs no exchange between lanes.
 template <int Steps>
 __global__ void __launch_bounds__(kBlockThreads, 3)
-    densitiesKernel(PolynomialGaussians model, Observed observed, Densities out) {
+    densitiesKernel(HalfPolynomials model, Observed observed, Densities out) {
   awaitPreviousKernel();
   const int frames = observed.frames.rows;
   const int first = static_cast<int>(globalIndex() / kWarpSize) * kWarpFrames + laneIndex() / 4;
@@ -126,6 +125,7 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
   for (int f = 0; f < 4; ++f) {
     const float peak = detail::warpMax<4>(peaks[f]);
     if (first + 8 * f < frames && laneIndex() % 4 == 0) out.peaks[first + 8 * f] = peak;
+    if (!(fabsf(peak) <= kFarthestPeak)) refute(observed.findings, kFitsHalves);
   }
 }
 
@@ -142,7 +142,7 @@ struct Tile {
 };
 
 struct MomentsJob {
-  PolynomialGaussians model;
+  HalfPolynomials model;
   View<const float> frames;
   Densities densities;
   const float* posteriors;
@@ -194,7 +194,7 @@ struct Components {
   int rows[4];                           // of Tile::offsets
   float sums[2][2 * Steps + 1][4] = {};  // the last are the sums of 1
 
-  __device__ Components(const PolynomialGaussians& model, int first, int firstState) {
+  __device__ Components(const HalfPolynomials& model, int first, int firstState) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       constants[i] = constantOf(model, first + i);
@@ -269,7 +269,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
   awaitPreviousKernel();
   extern __shared__ uint4 shared[];
   auto& tile = *reinterpret_cast<Tile<Steps>*>(shared);
-  const PolynomialGaussians& model = job.model;
+  const HalfPolynomials& model = job.model;
   const int components = model.states * model.mixtures;
   const int blockFirst = static_cast<int>(blockIdx.x) * kBlockComponents;
   const int firstState = blockFirst / model.mixtures;
@@ -301,7 +301,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
 }
 
 template <typename Body>
-void withSteps(const PolynomialGaussians& model, Body body) {
+void withSteps(const HalfPolynomials& model, Body body) {
   if (model.steps() == 2) return body(std::integral_constant<int, 2>{});
   if (model.steps() == 3) return body(std::integral_constant<int, 3>{});
   body(std::integral_constant<int, 5>{});
@@ -309,13 +309,13 @@ void withSteps(const PolynomialGaussians& model, Body body) {
 
 }  // namespace
 
-bool hasPolynomialKernels() { return detail::hasSplitProducts(packKernel); }
+bool hasHalfKernels() { return detail::hasSplitProducts(packKernel); }
 
-void pack(const PolynomialGaussians& model, cudaStream_t stream) {
+void pack(const HalfPolynomials& model, cudaStream_t stream) {
   launch(packKernel, threadsFor(model.packedCount()), stream, model, model.packedCount());
 }
 
-void evaluate(const PolynomialGaussians& model, const Observed& observed, const Densities& out,
+void evaluate(const HalfPolynomials& model, const Observed& observed, const Densities& out,
               cudaStream_t stream) {
   const int blocks = divUp(observed.frames.rows, kBlockThreads / kWarpSize * kWarpFrames);
   withSteps(model, [&](auto steps) {
@@ -323,14 +323,14 @@ void evaluate(const PolynomialGaussians& model, const Observed& observed, const 
   });
 }
 
-void addMoments(const PolynomialGaussians& model, View<const float> frames,
-                const Densities& densities, const float* posteriors, Scratch scratch,
+void addMoments(const HalfPolynomials& model, View<const float> frames,
+                const Shares& shares, Scratch scratch,
                 double* totals, cudaStream_t stream) {
   constexpr int kLongestSlab = 1 << 14;
   const int components = model.states * model.mixtures;
   const int groups = divUp(components, kBlockComponents);
   const int unusedRows = greater(0, kBlockComponents - kBlockComponents / model.mixtures - 2);
-  const MomentsJob job{model, frames, densities, posteriors};
+  const MomentsJob job{model, frames, shares.densities, shares.posteriors};
   sumInSlabs<float>(frames.rows, greater(1, 2 * multiprocessors() / groups), kLongestSlab,
                     offsetOf(components, 1 + 2 * model.dims), scratch, totals, stream,
                     [&](const Slabs& slabs, float* partials) {

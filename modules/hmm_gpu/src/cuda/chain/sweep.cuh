@@ -1,6 +1,7 @@
 // What the passes in logarithms share.
 #pragma once
 
+#include "cuda/chain/kernels.hpp"
 #include "cuda/common.cuh"
 
 namespace annex::hmm::cuda {
@@ -83,6 +84,32 @@ struct SweepJob {
   // product from its own to the end of the sequence.
   const double* prefixes;
   const double* suffixes;
+  double leastScore;
+
+  // The doubles in the transfer matrices of one member's segments.
+  ANNEX_HD size_t transferCount() const {
+    return offsetOf(pieces.count - pieces.wholeCount, chain.states * chain.states);
+  }
+
+  // The job as if blockIdx.z were the only member. `chain.into` and the transition counts of a
+  // narrow chain are not moved.
+  __device__ SweepJob ofMember() const {
+    const auto member = static_cast<int>(blockIdx.z);
+    const int first = member * chain.states;
+    SweepJob job = *this;
+    job.chain.start += first;
+    job.chain.outOf = chain.outOf.ofMember(member, chain.states);
+    job.densities.values += first;
+    job.lattice.scores += offsetOf(member, pieces.count);
+    job.lattice.joints += member * transferCount();
+    job.prefixes += member * transferCount();
+    job.suffixes += member * transferCount();
+    if (lattice.forward == nullptr) return job;
+    job.lattice.forward += first;
+    job.lattice.posteriors += first;
+    if (lattice.backward != nullptr && !chain.isNarrow()) job.lattice.backward += first;
+    return job;
+  }
 };
 
 // One team's sweep. It covers a piece or, when transfer matrices are being made, one segment from
@@ -129,10 +156,10 @@ struct Run {
     int winner = 0;
     if (job.makesTransfers) {
       for (int state = rank; state < states; state += job.teamSize)
-        job.lattice.transfers[offsetOf(index, states) + state] = step(last, state, winner);
+        job.lattice.joints[offsetOf(index, states) + state] = step(last, state, winner);
     } else if (piece.after == 0 && rank == 0) {
-      job.lattice.scores[piece.sequence] =
-          kLn2 * combine<Best>(states, [&](int i) { return last[i]; }, winner);
+      const double score = combine<Best>(states, [&](int i) { return last[i]; }, winner);
+      job.lattice.scores[index] = score < job.leastScore && score > kNever ? NAN : score;
       if (Best) job.path[end - 1] = winner;
     } else if (Best && piece.after > 0) {
       for (int state = rank; state < states; state += job.teamSize) {
@@ -146,7 +173,7 @@ struct Run {
 // A block is one team, or a warp of several.
 inline detail::LaunchShape sweepShape(const SweepJob& job, int runs) {
   const int teams = greater(1, kWarpSize / job.teamSize);
-  return {dim3(divUp(runs, teams)), dim3(teams * job.teamSize),
+  return {dim3(divUp(runs, teams), 1, job.chain.members), dim3(teams * job.teamSize),
           2 * sizeof(double) * teams * job.chain.states};
 }
 

@@ -2,6 +2,7 @@
 // segment may end in, a first kernel finds the state that the previous segment then ends in; these
 // are the `exits`. A second kernel follows them, which is the only serial part across segments and
 // takes one step for each. A third then fills in the path within each piece.
+#include "cuda/chain/kernels.hpp"
 #include "cuda/common.cuh"
 
 namespace annex::hmm::cuda {
@@ -52,7 +53,7 @@ __global__ void jointsKernel(Job job) {
 // A thread per piece.
 __global__ void pathKernel(Job job) {
   awaitPreviousKernel();
-  if (globalIndex() >= static_cast<size_t>(job.pieces.count)) return;
+  if (globalIndex() >= static_cast<size_t>(job.pieces.count) || job.pieces.settled[globalIndex()] != 0) return;
   const Piece piece = job.pieces.list[globalIndex()];
   int state = job.path[lastFrameOf(piece)];
   for (int frame = lastFrameOf(piece); frame > piece.first; --frame) {

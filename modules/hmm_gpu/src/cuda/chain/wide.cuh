@@ -1,0 +1,38 @@
+// A wide number is the upper half of a double: four bytes with a double's range and 21 significant
+// bits. Positive ones have the order of their bits.
+#pragma once
+
+#include "cuda/common.cuh"
+
+namespace annex::hmm::cuda {
+
+__device__ __forceinline__ double fromWide(int bits) { return __hiloint2double(bits, 0); }
+
+__device__ __forceinline__ int toWide(double value) {
+  return __double2hiint(value) + (__double2loint(value) < 0 ? 1 : 0);
+}
+
+// 2^x with a float's precision, down to 2^-1022. Less than that, and NaN, give 0.
+__device__ __forceinline__ double wideExp2(float x) {
+  const float bounded = fmaxf(x, -1023);
+  const int whole = __float2int_rd(bounded);
+  const int bits = __float_as_int(quickExp2(bounded - static_cast<float>(whole)));
+  const int high = (bits >> 3) + (1023 - 127 + whole) * (1 << 20);
+  return whole > -1023 ? __hiloint2double(high, static_cast<int>(static_cast<unsigned>(bits) << 29)) : 0;
+}
+
+// Four neighbouring values.
+template <typename T>
+struct alignas(16) Quad {
+  T values[4];
+
+  __device__ T& operator[](int i) { return values[i]; }
+  __device__ T operator[](int i) const { return values[i]; }
+};
+
+template <typename T>
+__device__ __forceinline__ Quad<T>* quadsOf(const void* array) {
+  return static_cast<Quad<T>*>(const_cast<void*>(array));
+}
+
+}  // namespace annex::hmm::cuda

@@ -1,0 +1,163 @@
+// Log-densities and moments by the functions that the CPU uses, a thread per frame and component.
+#include "cuda/common.cuh"
+#include "cuda/emissions/kernels.hpp"
+
+namespace annex::hmm::cuda {
+namespace {
+
+// A thread's doubles in global memory, interleaved with those of its neighbours.
+struct Strided {
+  double* first;
+  size_t stride;
+
+  ANNEX_HD double& operator[](size_t i) const { return first[i * stride]; }
+};
+
+size_t workBytesOf(const DirectComponents& model) {
+  return sizeof(double) * model.all.workFor(model.mostMissing);
+}
+
+struct DensitiesJob {
+  DirectComponents model;
+  View<const float> frames;
+  Densities out;
+  float* terms;
+  int lanes;
+  size_t threads;  // that have work space
+  double* work;
+};
+
+// Writes a lane's log-densities plus `shift`, and returns the highest term without it.
+__device__ double evaluateFrame(const DensitiesJob& job, int frame, double shift, float& peak) {
+  const DirectComponents& model = job.model;
+  const float* x = job.frames.row(frame);
+  const int missing = countMissing(x, model.all.dims);
+  const int states = missing > model.mostMissing ? 0 : model.states;
+  double highest = kNever;
+  peak = -INFINITY;
+  for (int state = threadIndex() % job.lanes; state < job.out.pitch; state += job.lanes) {
+    RunningLogSum sum;
+    for (int c = state * model.mixtures; state < states && c < (state + 1) * model.mixtures; ++c) {
+      const double term =
+          kLog2E * termOf(model.all, c, x, missing, Strided{job.work + globalIndex(), job.threads});
+      highest = fmax(highest, term);
+      const float value = term == kNever ? -INFINITY : narrowedLog(term + shift);
+      sum.add(value);
+      if (job.terms != nullptr) job.terms[offsetOf(frame, states * model.mixtures) + c] = value;
+    }
+    peak = fmaxf(peak, job.out.values[offsetOf(frame, job.out.pitch) + state] = sum.value());
+  }
+  return highest;
+}
+
+// `lanes` lanes per frame.
+__global__ void __launch_bounds__(kThreads) densitiesKernel(const DensitiesJob job) {
+  awaitPreviousKernel();
+  if (globalIndex() >= job.threads) return;
+  const unsigned team = kAllLanes >> (kWarpSize - job.lanes) << laneIndex() / job.lanes * job.lanes;
+  const auto ofTeam = [&](auto value) {
+    for (int other = 1; other < job.lanes; other *= 2)
+      value = greater(value, __shfl_xor_sync(team, value, other));
+    return value;
+  };
+  for (size_t index = globalIndex(); index < offsetOf(job.frames.rows, job.lanes);
+       index += job.threads) {
+    const auto frame = static_cast<int>(index / job.lanes);
+    const double usual = job.out.offsets[frame] - job.out.level;
+    double shift = usual;
+    float peak = 0;
+#pragma unroll 1
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      const double highest = ofTeam(evaluateFrame(job, frame, shift, peak));
+      if (highest == kNever || fabs(highest + shift) <= kFarthestPeak) break;
+      shift = -highest;
+    }
+    peak = ofTeam(peak);
+    __syncwarp(team);
+    if (threadIndex() % job.lanes > 0) continue;
+    job.out.peaks[frame] = peak;
+    job.out.offsets[frame] = usual - shift;
+  }
+}
+
+struct MomentsJob {
+  DirectComponents model;
+  View<const float> frames;
+  Shares shares;
+  size_t threads;
+  double* work;
+};
+
+// A thread takes one component in one slab at a time, and goes straight to the frames that have a
+// share in it. So the lanes of a warp stay together even if each frame belongs to one component.
+__global__ void __launch_bounds__(kThreads)
+    momentsKernel(const MomentsJob job, Slabs slabs, double* partials) {
+  awaitPreviousKernel();
+  if (globalIndex() >= job.threads) return;
+  const DirectComponents& model = job.model;
+  const int components = model.states * model.mixtures;
+  const auto stride = static_cast<size_t>(components);
+  for (size_t index = globalIndex(); index < slabs.count * stride; index += job.threads) {
+    const auto slab = static_cast<int>(index / stride);
+    const auto c = static_cast<int>(index % stride);
+    const Strided totals{partials + offsetOf(slab, model.totalsPerComponent()) * stride + c, stride};
+    for (int i = 0; i < model.totalsPerComponent(); ++i) totals[i] = 0;
+    const auto shareOf = [&](int frame) {
+      const size_t place = offsetOf(frame, job.shares.densities.pitch) + c / model.mixtures;
+      const float posterior = job.shares.posteriors[place];
+      if (job.shares.terms == nullptr || !(posterior > 0)) return posterior;
+      return posterior * quickExp2(job.shares.terms[offsetOf(frame, components) + c] -
+                                   job.shares.densities.values[place]);
+    };
+    for (int frame = slabs.beginOf(slab); frame < slabs.endOf(slab); ++frame) {
+      float share = shareOf(frame);
+      while (!(share >= kNegligibleShare) && ++frame < slabs.endOf(slab)) share = shareOf(frame);
+      if (frame == slabs.endOf(slab)) break;
+      const float* x = job.frames.row(frame);
+      const int missing = countMissing(x, model.all.dims);
+      if (missing > model.mostMissing) continue;
+      totals[0] += share;
+      addMoments(model.all, c, x, missing, share, Strided{job.work + globalIndex(), job.threads},
+                 Strided{&totals[1], stride}, Strided{&totals[1 + model.all.dims], stride});
+    }
+  }
+}
+
+// As many as are wanted, or the whole warps for which `bytes` have work space.
+size_t threadsWithWork(const DirectComponents& model, size_t bytes, size_t wanted) {
+  return workBytesOf(model) == 0 ? wanted
+                                 : lesser(wanted, bytes / workBytesOf(model) / kWarpSize * kWarpSize);
+}
+
+}  // namespace
+
+size_t leastScratch(const DirectComponents& model) {
+  return 2 * greater(kWarpSize * workBytesOf(model), sizeof(double) * model.states *
+                                                         model.mixtures * model.totalsPerComponent());
+}
+
+void evaluate(const DirectComponents& model, View<const float> frames, const Densities& out,
+              float* terms, Scratch scratch, cudaStream_t stream) {
+  const int lanes = lanesFor(model.states);
+  const size_t threads = threadsWithWork(model, scratch.bytes, offsetOf(frames.rows, lanes));
+  launch(densitiesKernel, threadsFor(threads), stream,
+         DensitiesJob{model, frames, out, terms, lanes, threads, static_cast<double*>(scratch.data)});
+}
+
+void addMoments(const DirectComponents& model, View<const float> frames, const Shares& shares,
+                Scratch scratch, double* totals, cudaStream_t stream) {
+  const int components = model.states * model.mixtures;
+  const size_t half = scratch.bytes / 2 / sizeof(double);
+  double* work = static_cast<double*>(scratch.data) + half;
+  sumInSlabs<double>(frames.rows, slabsFor(components), kAnyLength,
+                     offsetOf(components, model.totalsPerComponent()),
+                     {scratch.data, half * sizeof(double)}, totals, stream,
+                     [&](const Slabs& slabs, double* partials) {
+                       const size_t threads = threadsWithWork(model, half * sizeof(double),
+                                                              offsetOf(slabs.count, components));
+                       launch(momentsKernel, threadsFor(threads), stream,
+                              MomentsJob{model, frames, shares, threads, work}, slabs, partials);
+                     });
+}
+
+}  // namespace annex::hmm::cuda

@@ -1,0 +1,235 @@
+#include "cuda/emissions/emitters.hpp"
+
+#include <cmath>
+
+#include <annex/detail/cuda/runtime.hpp>
+#include <annex/detail/device_array.hpp>
+
+#include "cuda/emissions/expansion.hpp"
+
+namespace annex::hmm::cuda {
+namespace {
+
+using detail::Array;
+
+float log2Of(double value) {
+  return value > 1e-30 ? std::log2(static_cast<float>(value)) : static_cast<float>(std::log2(value));
+}
+
+std::vector<double> valuesOf(const cv::Mat& matrix) {
+  const auto* first = reinterpret_cast<const double*>(matrix.data);
+  return {first, first + matrix.total()};
+}
+
+class SymbolEmitter final : public Emitter {
+ public:
+  explicit SymbolEmitter(const EmitterSetup& setup)
+      : model_(setup.model), stream_(detail::cudaStreamOf(setup.context)), rows_(model_.symbols.cols + 1) {
+    const size_t pitch = setup.pitch;
+    std::vector<float> table((pitch + 1) * rows_, -INFINITY);
+    for (int state = 0; state < model_.states; ++state) {
+      const auto* probabilities = model_.symbols.ptr<double>(state);
+      for (int row = 0; row < rows_; ++row)
+        table[row * pitch + state] = row + 1 < rows_ ? log2Of(probabilities[row]) : 0;
+    }
+    table_ = {setup.context, table};
+    densities_ = {table_.data(), table_.data() + pitch * rows_, nullptr, setup.pitch, 0, nullptr};
+    if (setup.needsPeaks) findPeaks(densities_, rows_, stream_);
+  }
+
+  size_t bytesPerFrame() const override { return sizeof(int); }
+  Densities evaluate(const Observed& observed, Arena& arena, Scratch /*scratch*/) override {
+    densities_.symbols = arena.take<int>(observed.frames.rows);
+    takeSymbols(observed, model_.symbols.cols, densities_.symbols, stream_);
+    return densities_;
+  }
+
+  size_t totalCount() const override { return detail::offsetOf(rows_, model_.states); }
+  void count(const Observed& observed, const float* posteriors, Scratch scratch, double* totals) override {
+    addSymbols(model_.states, rows_, observed.frames.rows, {densities_, posteriors, nullptr}, scratch, totals, stream_);
+  }
+  void report(const double* totals, Statistics& statistics) const override {
+    cv::transpose(cv::Mat(model_.symbols.cols, model_.states, CV_64F, const_cast<double*>(totals)),
+                  statistics.symbols);
+  }
+
+ private:
+  const Model& model_;
+  cudaStream_t stream_;
+  int rows_;  // of the table
+  Array<float> table_;
+  Densities densities_{};
+};
+
+// Writes a row of densities per frame.
+class FrameEmitter : public Emitter {
+ public:
+  size_t bytesPerFrame() const override {
+    return sizeof(float) * (shares_.densities.pitch + 1 + termsPerFrame_) + sizeof(double);
+  }
+
+ protected:
+  // `terms` is the length of a row of Shares::terms, if those are needed.
+  FrameEmitter(const EmitterSetup& setup, double level, int terms)
+      : model_(setup.model),
+        stream_(detail::cudaStreamOf(setup.context)),
+        shares_{{nullptr, nullptr, nullptr, setup.pitch, level, nullptr}, nullptr, nullptr},
+        termsPerFrame_(setup.counts && model_.mixtures > 1 ? terms : 0) {}
+
+  void takeRows(const Observed& observed, Arena& arena) {
+    const int frames = observed.frames.rows;
+    shares_.densities.values = arena.take<float>(frames, shares_.densities.pitch);
+    shares_.densities.peaks = arena.take<float>(frames);
+    if (termsPerFrame_ > 0) shares_.terms = arena.take<float>(frames, termsPerFrame_);
+  }
+  void takeOffsets(const Observed& observed, Arena& arena) {
+    shares_.densities.offsets = arena.take<double>(observed.frames.rows);
+    survey(model_.family(), observed, shares_.densities.offsets, stream_);
+  }
+  const Shares& sharesWith(const float* posteriors) {
+    shares_.posteriors = posteriors;
+    return shares_;
+  }
+
+  const Model& model_;
+  cudaStream_t stream_;
+  Shares shares_;
+
+ private:
+  int termsPerFrame_;
+};
+
+class DirectEmitter final : public FrameEmitter {
+ public:
+  DirectEmitter(const EmitterSetup& setup, const Prepared& host, double level)
+      : FrameEmitter(setup, level, setup.model.components()),
+        direct_{host.view(), model_.states, model_.mixtures, setup.strategy.mostMissing} {
+    if (!model_.hasMeans()) return;
+    constants_ = {setup.context, host.constants};
+    means_ = {setup.context, valuesOf(host.means)};
+    factors_ = {setup.context, valuesOf(host.factors)};
+    direct_.all = {host.family, model_.dims(), constants_.data(), means_.data(), factors_.data()};
+  }
+
+  size_t leastScratch() const override { return cuda::leastScratch(direct_); }
+  Densities evaluate(const Observed& observed, Arena& arena, Scratch scratch) override {
+    takeRows(observed, arena);
+    takeOffsets(observed, arena);
+    cuda::evaluate(direct_, observed.frames, shares_.densities, shares_.terms, scratch, stream_);
+    return shares_.densities;
+  }
+
+  size_t totalCount() const override {
+    return model_.hasMeans() ? detail::offsetOf(model_.components(), direct_.totalsPerComponent()) : 0;
+  }
+  void count(const Observed& observed, const float* posteriors, Scratch scratch, double* totals) override {
+    if (model_.hasMeans()) addMoments(direct_, observed.frames, sharesWith(posteriors), scratch, totals, stream_);
+  }
+  void report(const double* totals, Statistics& statistics) const override {
+    if (!model_.hasMeans()) return;
+    const cv::Mat all(direct_.totalsPerComponent(), model_.components(), CV_64F, const_cast<double*>(totals));
+    std::copy_n(totals, all.cols, statistics.weights.ptr<double>());
+    cv::transpose(all.rowRange(1, 1 + model_.dims()), statistics.sums);
+    if (model_.isGaussian()) cv::transpose(all.rowRange(1 + model_.dims(), all.rows), statistics.squares);
+  }
+
+ private:
+  DirectComponents direct_;
+  Array<double> constants_;
+  Array<double> means_;
+  Array<double> factors_;
+};
+
+class DoubleEmitter final : public FrameEmitter {
+ public:
+  DoubleEmitter(const EmitterSetup& setup, DoubleExpansion host, double level)
+      : FrameEmitter(setup, level, 8 * host.shape.tiles()),
+        host_(std::move(host)),
+        centres_(setup.context, host_.centres),
+        constants_(setup.context, host_.constants),
+        factors_(setup.context, host_.factors),
+        polynomials_(host_.shape) {
+    polynomials_.centres = centres_.data();
+    polynomials_.constants = constants_.data();
+    polynomials_.factors = factors_.data();
+  }
+
+  Densities evaluate(const Observed& observed, Arena& arena, Scratch /*scratch*/) override {
+    takeRows(observed, arena);
+    takeOffsets(observed, arena);
+    cuda::evaluate(polynomials_, observed.frames, shares_.densities, shares_.terms, stream_);
+    return shares_.densities;
+  }
+
+  size_t totalCount() const override { return detail::offsetOf(polynomials_.slots(), polynomials_.totalsPerSlot()); }
+  void count(const Observed& observed, const float* posteriors, Scratch scratch, double* totals) override {
+    addMoments(polynomials_, observed.frames, sharesWith(posteriors), scratch, totals, stream_);
+  }
+  void report(const double* totals, Statistics& statistics) const override { host_.report(model_, totals, statistics); }
+
+ private:
+  DoubleExpansion host_;
+  Array<double> centres_;
+  Array<double> constants_;
+  Array<double2> factors_;
+  DoublePolynomials polynomials_;
+};
+
+class HalfEmitter final : public FrameEmitter {
+ public:
+  HalfEmitter(const EmitterSetup& setup, HalfExpansion host, double level)
+      : FrameEmitter(setup, level, 0),
+        host_(std::move(host)),
+        pairs_(setup.context, host_.axesAndTerms),
+        constants_(setup.context, host_.constants),
+        polynomials_{model_.states, model_.mixtures,   model_.dims(),
+                     pairs_.data(), constants_.data(), pairs_.data() + model_.dims(),
+                     nullptr},
+        packed_(setup.context, polynomials_.packedCount()) {
+    polynomials_.packed = packed_.data();
+    pack(polynomials_, stream_);
+  }
+
+  Densities evaluate(const Observed& observed, Arena& arena, Scratch /*scratch*/) override {
+    takeRows(observed, arena);
+    cuda::evaluate(polynomials_, observed, shares_.densities, stream_);
+    return shares_.densities;
+  }
+
+  size_t totalCount() const override { return detail::offsetOf(model_.components(), 1 + 2 * model_.dims()); }
+  void count(const Observed& observed, const float* posteriors, Scratch scratch, double* totals) override {
+    addMoments(polynomials_, observed.frames, sharesWith(posteriors), scratch, totals, stream_);
+  }
+  void report(const double* totals, Statistics& statistics) const override { host_.report(model_, totals, statistics); }
+
+ private:
+  HalfExpansion host_;
+  Array<float2> pairs_;
+  Array<float> constants_;
+  HalfPolynomials polynomials_;
+  Array<uint4> packed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Emitter> makeEmitter(const EmitterSetup& setup) {
+  // With fewer features the half-precision products would mostly multiply zeros.
+  constexpr int kLeastHalfDims = 8;
+  const Model& model = setup.model;
+  if (model.emission == Emission::Categorical) return std::make_unique<SymbolEmitter>(setup);
+  const Prepared prepared(model);
+  const double level = levelOf(model, prepared);
+  if (setup.strategy.mayUseHalves && model.family() == Family::Diagonal &&
+      model.dims() >= kLeastHalfDims && model.dims() <= HalfPolynomials::kMaxDims && hasHalfKernels()) {
+    if (std::optional<HalfExpansion> host = HalfExpansion::of(model, prepared, level))
+      return std::make_unique<HalfEmitter>(setup, std::move(*host), level);
+  }
+  const bool hasMissing = setup.strategy.mostMissing > 0;
+  if (model.hasMeans() && !(model.isFull() && hasMissing)) {
+    if (std::optional<DoubleExpansion> host = DoubleExpansion::of(model, prepared, level, hasMissing))
+      return std::make_unique<DoubleEmitter>(setup, std::move(*host), level);
+  }
+  return std::make_unique<DirectEmitter>(setup, prepared, level);
+}
+
+}  // namespace annex::hmm::cuda

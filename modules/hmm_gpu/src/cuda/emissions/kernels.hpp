@@ -1,0 +1,126 @@
+// The launchers for log-densities and their counts.
+//
+// A Gaussian's or a Poisson's log-density is a polynomial in the features, so all log-densities are
+// one matrix product and all moments another. There are three ways, from the quickest to the most
+// general: that product in split half precision, the same in double, and the functions that the CPU
+// uses, which are called direct.
+#pragma once
+
+#include "cuda/kernels.hpp"
+#include "emission_math.hpp"
+
+namespace annex::hmm::cuda {
+
+struct Observed {
+  View<const float> frames;
+  int firstFrame;  // the index in the corpus of the chunk's first frame
+  Findings* findings;
+};
+
+// A share is the part of a frame that goes to one component.
+struct Shares {
+  Densities densities;
+  const float* posteriors;
+  // For mixtures, log(weight * density) of each frame and component, less the frame's offset.
+  float* terms;
+};
+
+// Diagonal Gaussians as polynomials in z = (x - centre) * scale.
+struct HalfPolynomials {
+  static constexpr int kMaxDims = 40;
+
+  int states;
+  int mixtures;
+  int dims;
+  const float2* axes;      // [dim]: centre and scale
+  const float* constants;  // [state][mixture]
+  const float2* terms;     // [state][mixture][dim]: the factors of z and of z^2
+  uint4* packed;
+
+  // The k-steps of the matrix product, each of which covers eight dimensions. The result is rounded
+  // up to a count for which a kernel is compiled.
+  ANNEX_HD int steps() const { return dims <= 16 ? 2 : dims <= 24 ? 3 : 5; }
+  size_t packedCount() const { return size_t{32} * detail::divUp(states, 8) * mixtures * steps(); }
+};
+
+// Components as polynomials in z = x - centre, which is 0 where x is missing. A tile is the same
+// mixture of eight neighbouring states, and a slot is a place in a tile.
+//
+// If not `isFull`, the monomials are z and z^2 of each column. With `hasMasks`, the columns from
+// paddedDims() on are 1 where a value is missing. If `isFull`, the dimensions form groups of eight,
+// and each is multiplied by every z from the first of its group on, and then by 1.
+struct DoublePolynomials {
+  int states;
+  int mixtures;
+  int dims;
+  bool isFull;
+  bool hasMasks;
+  const double* centres;    // [dim]
+  const double* constants;  // [slot], less the level
+  // [tile][step][lane], for the slot lane / 4. With q = lane % 4, a step has the factors of z and z^2
+  // of the column 4 step + q or, if `isFull`, of a z times the group's z_q and z_(q + 4).
+  const double2* factors;
+
+  ANNEX_HD int tiles() const { return detail::divUp(states, 8) * mixtures; }
+  // The tiles that a warp evaluates at once. The arrays are padded to a multiple of it.
+  ANNEX_HD int tilesAtOnce() const { return tiles() == 1 ? 1 : tiles() % 8 == 0 || tiles() > 28 ? 8 : 4; }
+  ANNEX_HD int slots() const { return 8 * detail::roundUp(tiles(), 4); }
+  ANNEX_HD int slotOf(int state, int mixture) const {
+    return (state / 8 * mixtures + mixture) * 8 + state % 8;
+  }
+  ANNEX_HD int groups() const { return detail::divUp(dims, 8); }
+  ANNEX_HD int paddedDims() const { return 8 * groups(); }
+  ANNEX_HD int firstStepOf(int group) const { return group * (dims + 5 - 4 * group); }
+  ANNEX_HD int steps() const {
+    return isFull ? firstStepOf(groups()) : detail::divUp(dims + (hasMasks ? paddedDims() : 0), 4);
+  }
+  // A slot's totals are rows of eight moments, and then the count. If `isFull` there is a row per
+  // step. Otherwise each eight columns have a row for z and one for z^2.
+  ANNEX_HD int momentRows() const { return isFull ? steps() : groups() * (hasMasks ? 4 : 2); }
+  ANNEX_HD int totalsPerSlot() const { return 8 * momentRows() + 2; }
+};
+
+struct DirectComponents {
+  Components all;
+  int states;
+  int mixtures;
+  int mostMissing;  // frames with more are left out, and reported
+
+  // The totals are [count, sums, squares][component].
+  ANNEX_HD int totalsPerComponent() const { return 1 + all.dims + all.factorCount(); }
+};
+
+// observations.cu
+// Reports bad and missing values, and sets each frame's offset to its common terms.
+void survey(Family family, const Observed& observed, double* offsets, cudaStream_t stream);
+// Writes each frame's row of the table of densities.
+void takeSymbols(const Observed& observed, int symbolCount, int* rows, cudaStream_t stream);
+void findPeaks(const Densities& densities, int rows, cudaStream_t stream);
+
+// symbol_counts.cu. Adds each frame's posteriors to totals[row of the table][state].
+void addSymbols(int states, int tableRows, int frames, const Shares& shares, Scratch scratch,
+                double* totals, cudaStream_t stream);
+
+// half_polynomials.cu
+bool hasHalfKernels();
+void pack(const HalfPolynomials& model, cudaStream_t stream);
+void evaluate(const HalfPolynomials& model, const Observed& observed, const Densities& out,
+              cudaStream_t stream);
+// Adds the sums of 1, z and z^2 to totals[state][mixture][1 + 2 dims].
+void addMoments(const HalfPolynomials& model, View<const float> frames, const Shares& shares,
+                Scratch scratch, double* totals, cudaStream_t stream);
+
+// double_densities.cu and double_moments.cu. The terms are [frame][slot]. After survey().
+void evaluate(const DoublePolynomials& model, View<const float> frames, const Densities& out,
+              float* terms, cudaStream_t stream);
+void addMoments(const DoublePolynomials& model, View<const float> frames, const Shares& shares,
+                Scratch scratch, double* totals, cudaStream_t stream);
+
+// direct.cu. The terms are [frame][component]. After survey().
+size_t leastScratch(const DirectComponents& model);
+void evaluate(const DirectComponents& model, View<const float> frames, const Densities& out,
+              float* terms, Scratch scratch, cudaStream_t stream);
+void addMoments(const DirectComponents& model, View<const float> frames, const Shares& shares,
+                Scratch scratch, double* totals, cudaStream_t stream);
+
+}  // namespace annex::hmm::cuda

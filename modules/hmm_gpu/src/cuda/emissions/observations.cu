@@ -1,0 +1,73 @@
+// Checks the observations, and finds what they contribute whatever the state.
+#include "cuda/common.cuh"
+#include "cuda/emissions/kernels.hpp"
+
+namespace annex::hmm::cuda {
+namespace {
+
+__device__ void reportBadFrame(const Observed& observed, int frame) {
+  atomicMin(&observed.findings->firstBadFrame, static_cast<unsigned>(observed.firstFrame + frame));
+}
+
+// `lanes` lanes per frame.
+__global__ void surveyKernel(Family family, Observed observed, int lanes, double* offsets) {
+  awaitPreviousKernel();
+  const View<const float> frames = observed.frames;
+  const auto frame = static_cast<int>(globalIndex() / lanes);
+  const int rank = threadIndex() % lanes;
+  int missing = 0;
+  double common = 0;
+#pragma unroll 4
+  for (int d = rank; d < (frame < frames.rows ? frames.cols : 0); d += lanes) {
+    const float value = frames(frame, d);
+    if (!isAllowed(family, value)) reportBadFrame(observed, frame);
+    missing += isMissing(value) ? 1 : 0;
+    common += commonTermOf(family, value);
+  }
+  for (int other = 1; other < lanes; other *= 2) {
+    missing += __shfl_xor_sync(kAllLanes, missing, other);
+    common += __shfl_xor_sync(kAllLanes, common, other);
+  }
+  if (rank == 0 && frame < frames.rows) offsets[frame] = common * kLog2E;
+  const unsigned notMissing = ~static_cast<unsigned>(detail::warpMax(missing));
+  if (laneIndex() == 0 && notMissing != ~0U) atomicMin(&observed.findings->notMissing, notMissing);
+}
+
+__global__ void symbolsKernel(Observed observed, int symbolCount, int* rows) {
+  awaitPreviousKernel();
+  if (globalIndex() >= static_cast<size_t>(observed.frames.rows)) return;
+  const auto frame = static_cast<int>(globalIndex());
+  const int row = symbolRowOf(__float_as_int(observed.frames(frame, 0)), symbolCount);
+  if (row < 0) reportBadFrame(observed, frame);
+  rows[frame] = greater(row, 0);
+}
+
+// A warp per row.
+__global__ void peaksKernel(Densities densities, int rows) {
+  awaitPreviousKernel();
+  const size_t row = globalIndex() / kWarpSize;
+  if (row >= static_cast<size_t>(rows)) return;
+  float peak = -INFINITY;
+  for (int state = laneIndex(); state < densities.pitch; state += kWarpSize)
+    peak = fmaxf(peak, densities.values[row * densities.pitch + state]);
+  peak = detail::warpMax(peak);
+  if (laneIndex() == 0) densities.peaks[row] = peak;
+}
+
+}  // namespace
+
+void survey(Family family, const Observed& observed, double* offsets, cudaStream_t stream) {
+  const int lanes = lanesFor(observed.frames.cols / 8);
+  launch(surveyKernel, threadsFor(offsetOf(observed.frames.rows, lanes)), stream, family, observed,
+         lanes, offsets);
+}
+
+void takeSymbols(const Observed& observed, int symbolCount, int* rows, cudaStream_t stream) {
+  launch(symbolsKernel, threadsFor(observed.frames.rows), stream, observed, symbolCount, rows);
+}
+
+void findPeaks(const Densities& densities, int rows, cudaStream_t stream) {
+  launch(peaksKernel, threadsFor(offsetOf(rows, kWarpSize)), stream, densities, rows);
+}
+
+}  // namespace annex::hmm::cuda
