@@ -20,7 +20,8 @@ function(annex_add_plugin target program)
 endfunction()
 
 add_library(annex_sample_support STATIC
-  common/files.cpp common/point_csv.cpp common/program.cpp common/table.cpp common/terminal.cpp)
+  common/files.cpp common/numbers.cpp common/point_csv.cpp common/program.cpp common/records.cpp
+  common/table.cpp common/terminal.cpp)
 target_include_directories(annex_sample_support PUBLIC . ../modules/core/internal)
 target_link_libraries(annex_sample_support PUBLIC annex::core opencv_imgcodecs CLI11::CLI11)
 target_compile_options(annex_sample_support PRIVATE ${annex_program_options})
@@ -61,11 +62,13 @@ if(ANNEX_BUILD_collection_gpu)
 endif()
 
 if(ANNEX_BUILD_hmm_gpu)
-  add_library(annex_hmm_support STATIC hmm/sequences.cpp)
+  add_library(annex_hmm_support STATIC
+    hmm/columns.cpp hmm/fasta.cpp hmm/model_file.cpp hmm/sequences.cpp hmm/training_options.cpp)
   target_link_libraries(annex_hmm_support PUBLIC annex::hmm_gpu annex_sample_support)
   target_compile_options(annex_hmm_support PRIVATE ${annex_program_options})
   annex_set_warnings(annex_hmm_support)
-  annex_add_sample(annex_hmm SOURCES annex_hmm.cpp LIBRARIES annex_hmm_support)
+  annex_add_sample(annex_hmm SOURCES annex_hmm.cpp hmm/output.cpp hmm/plot.cpp
+    LIBRARIES annex_hmm_support opencv_imgproc)
   if(MPI_CXX_FOUND AND NOT ANNEX_QUICK_BUILD)
     # Not installed, as the package would then depend on one MPI.
     annex_add_program(annex_hmm_mpi SOURCES annex_hmm_mpi.cpp

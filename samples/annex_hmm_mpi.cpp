@@ -7,7 +7,8 @@
 #include <annex/hmm_gpu.hpp>
 
 #include "common/program.hpp"
-#include "hmm/sequences.hpp"
+#include "hmm/model_file.hpp"
+#include "hmm/training_options.hpp"
 
 namespace annex::samples {
 namespace {
@@ -17,6 +18,9 @@ void addOverRanks(double* values, size_t count) {
 }
 
 void train(const TrainingOptions& options) {
+  constexpr int kDefaultIterations = 20;
+  const int iterations = options.iterations.value_or(kDefaultIterations);
+  if (options.states.size() > 1) throw std::runtime_error("--states must be one number here");
   int rank = 0;
   int ranks = 1;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -24,8 +28,8 @@ void train(const TrainingOptions& options) {
   Stream stream(getDefaultBackend(), rank % std::max(getCudaEnabledDeviceCount(), 1));
 
   // The same data and seed give every rank the same start.
-  const cv::Ptr<HMM> model = options.createModel();
-  const Sequences all = readSequences(options.data, model->getEmission());
+  const Sequences all = options.readData();
+  const cv::Ptr<HMM> model = options.createModel(all.schema);
   model->initialize(all.observations, all.lengths, stream);
 
   const auto shareOf = [&](int index) {
@@ -37,7 +41,7 @@ void train(const TrainingOptions& options) {
   const std::vector<int> lengths(shareOf(rank), shareOf(rank + 1));
   const cv::Mat observations = all.observations.rowRange(rowOf(rank), rowOf(rank + 1));
 
-  for (int iteration = 1; iteration <= options.iterations; ++iteration) {
+  for (int iteration = 1; iteration <= iterations; ++iteration) {
     HMM::Statistics sum = model->expect(observations, lengths, stream);
     addOverRanks(&sum.logLikelihood, 1);
     for (cv::Mat counts :
@@ -45,9 +49,9 @@ void train(const TrainingOptions& options) {
       if (!counts.empty()) addOverRanks(counts.ptr<double>(), counts.total());
     }
     model->maximize(sum);
-    if (rank == 0) showIteration(iteration, options.iterations, sum.logLikelihood);
+    if (rank == 0) showIteration(iteration, iterations, sum.logLikelihood);
   }
-  if (rank == 0) saveModel(options.output, *model, all.features);
+  if (rank == 0) ModelFile{model, all.schema}.save(options.output);
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ void checkOutputs(const std::vector<Path>& outputs, const std::vector<Path>& inp
   const auto identityOf = [](const Path& path) { return fs::weakly_canonical(fs::absolute(path)); };
   std::set<Path> taken;
   for (const Path& input : inputs) {
-    if (!input.empty()) taken.insert(identityOf(input));
+    if (!input.empty() && !fs::is_other(input)) taken.insert(identityOf(input));
   }
   for (const Path& output : outputs) {
     if (output.empty() || fs::is_other(output)) continue;

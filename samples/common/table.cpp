@@ -1,11 +1,10 @@
 #include "common/table.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <iomanip>
-#include <optional>
+#include <iostream>
 #include <regex>
+#include <set>
 #include <sstream>
 #include <stdexcept>
 
@@ -14,185 +13,163 @@
 namespace annex::samples {
 namespace {
 
-std::string trimmed(const std::string& text) {
-  constexpr const char* kSpace = " \t\r\n\v\f";
-  const size_t first = text.find_first_not_of(kSpace);
-  if (first == std::string::npos) return {};
-  return text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
+bool isData(std::string_view cell) { return isNumberCell(cell) || isDateCell(cell); }
+
+// Such as inf, #DIV/0! or "about 12".
+bool isSpoiltNumber(std::string_view cell) {
+  static const std::regex kSpoilt(R"([-+]?inf(inity)?|#.*[!?]|[a-z.<>~ ]*[<>~ ][-\d.,]+)", std::regex::icase);
+  return cell.size() < 40 && std::regex_match(cell.begin(), cell.end(), kSpoilt);
 }
 
-// Takes one record off the front of `text`. With `multiline`, quoted fields may hold line breaks.
-Fields takeRecord(std::string_view& text, char separator, bool multiline) {
-  Fields fields(1);
-  bool quoted = false;
-  bool startedQuoted = false;
-  size_t i = 0;
-  for (; i < text.size() && (text[i] != '\n' || (quoted && multiline)); ++i) {
-    if (quoted && text.substr(i, 2) == "\"\"") {
-      fields.back() += text[i++];
-    } else if (text[i] == '"' &&
-               (startedQuoted || fields.back().find_first_not_of(' ') == std::string::npos)) {
-      quoted = !quoted;
-      startedQuoted = true;
-    } else if (text[i] != separator || quoted) {
-      fields.back() += text[i];
-    } else if (separator != ' ' || !fields.back().empty()) {
-      fields.emplace_back();
-      startedQuoted = false;
-    }
-  }
-  if (quoted && multiline) throw std::runtime_error("a quote is never closed");
-  text.remove_prefix(std::min(i + 1, text.size()));
-  for (std::string& field : fields) field = trimmed(field);
-  while (!fields.empty() && fields.back().empty()) fields.pop_back();
-  return fields;
+bool isSummaryWord(std::string_view cell) {
+  static const std::set<std::string> kWords{"total", "totals", "grand total", "subtotal", "sum", "mean", "average", "avg", "min", "minimum",
+                                            "max", "maximum", "median", "count", "summe", "gesamt", "totale", "somme", "suma"};
+  if (cell.size() > 12 || std::isalpha(static_cast<unsigned char>(cell[0])) == 0) return false;
+  return kWords.count(cv::toLowerCase(std::string(cell.substr(0, cell.find(':'))))) > 0;
 }
 
-struct Header {
-  char separator;
-  Fields names;
-  std::string_view rest;
-};
-
-std::optional<Header> headerAt(std::string_view text, const Fields& required) {
-  for (const char separator : {',', ';', '\t', '|', ' '}) {
-    Header header{separator, {}, text};
-    header.names = takeRecord(header.rest, separator, false);
-    for (std::string& name : header.names) name = cv::toLowerCase(name);
-    const auto isNamed = [&](const std::string& name) {
-      return columnOf(header.names, name) < header.names.size();
-    };
-    if (header.names.size() > 1 && std::all_of(required.begin(), required.end(), isNamed))
-      return header;
-  }
-  return std::nullopt;
+bool hasFewLinesLeft(std::string_view text) {
+  constexpr size_t kMostBytes = 4096;
+  constexpr int kFew = 8;
+  int lines = 0;
+  if (text.size() > kMostBytes) return false;
+  for (Record record; !text.empty(); lines += record.filled() > 0 ? 1 : 0) record.take(text, ',', false);
+  return lines < kFew;
 }
 
-bool hasNumber(const Fields& fields) {
-  return std::any_of(fields.begin(), fields.end(), [](const std::string& field) {
-    return field.find_first_of("0123456789") != std::string::npos &&
-           field.find_first_not_of("0123456789+-.,eE") == std::string::npos;
-  });
-}
-
-// A title above the header may mention the names too, and so may a row below it.
-bool replaces(const Header& later, const Header& earlier, bool numbersBetween) {
-  const bool earlierIsProse = earlier.separator == ' ';
-  if (earlierIsProse != (later.separator == ' ')) return earlierIsProse;
-  if (hasNumber(later.names)) return false;
-  return !numbersBetween || (earlierIsProse && later.names.size() < earlier.names.size());
-}
-
-std::optional<Header> findHeader(std::string_view text, const Fields& required) {
-  constexpr int kLongestPreamble = 20;
-  std::optional<Header> found;
-  bool sawNumbers = false;
-  for (int linesAfter = 0; !text.empty() && linesAfter < kLongestPreamble;) {
-    const std::optional<Header> header = headerAt(text, required);
-    const Fields fields = takeRecord(text, found ? found->separator : ',', false);
-    if (header && (!found || replaces(*header, *found, sawNumbers))) {
-      found = header;
-      sawNumbers = false;
-    } else if (found && !fields.empty()) {
-      sawNumbers = sawNumbers || hasNumber(fields);
-      ++linesAfter;
-    }
-  }
-  return found;
-}
-
-// Reads numbers with either decimal mark, as long as the file keeps to one.
-class Numbers {
+// Tells the rows of a table from what else stands among them.
+class RowFilter {
  public:
-  double read(const std::string& field, const std::string& name) {
-    static const std::regex kGrouped(R"([-+]?[1-9]\d{0,2},\d{3})");
-    std::string plain = field.substr(!field.empty() && field[0] == '+' ? 1 : 0);
-    const bool hasComma = plain.find(',') != std::string::npos;
-    sawPoint_ = sawPoint_ || plain.find('.') != std::string::npos;
-    std::replace(plain.begin(), plain.end(), ',', '.');
-    double value = 0;
-    const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
-    if (error != std::errc() || end != plain.data() + plain.size() || !std::isfinite(value)) {
-      throw std::runtime_error(printable(name + " is '" + field.substr(0, 40)) +
-                               "' but must be a plain finite number");
-    }
-    if (hasComma) {
-      example_ = field;
-      sawDecimalComma_ = sawDecimalComma_ || field.size() > 8 || !std::regex_match(field, kGrouped);
-    }
-    return value;
-  }
+  explicit RowFilter(const Header& header) : header_(header) {}
 
-  void requireUnambiguous() const {
-    if (example_.empty() || (sawDecimalComma_ && !sawPoint_)) return;
-    throw std::runtime_error("in '" + example_ +
-                             "' the comma may mark decimals or thousands; write numbers as 1234.5");
+  // What the record is, if it is no row: empty if that needs no mention. `rest` follows it.
+  std::optional<std::string> otherThanRow(const Record& record, std::string_view rest) {
+    const auto& cells = record.cells;
+    const size_t filled = record.filled();
+    if (filled == 0 || isHeader(record) || cells[0].substr(0, 3) == "```") return "";
+    const size_t first = std::find_if(cells.begin(), cells.end(), [](auto cell) { return !cell.empty(); }) - cells.begin();
+    const bool isAlone = cells.size() == 1 && header_.names.size() > 1;
+    if (cells[0].substr(0, 2) == "# " && (isAlone || header_.names.size() == 1)) return "";
+    if (isAlone && rows_ > 0 && !isData(cells[0]) && hasFewLinesLeft(rest)) return "a note";
+    if (rows_ == 0 && header_.isWritten && isUnits(record, rest)) return "units";
+    if (rows_ > 0 && isSummaryWord(cells[first]) && isSummary(record, first, rest)) return "a summary of the rows";
+    if (rows_++ == 0) firstRow_.assign(cells.begin(), cells.end());
+    if (isSummaryWord(cells[first])) labels_.emplace(cells[first]);
+    return std::nullopt;
   }
 
  private:
-  bool sawPoint_ = false;
-  bool sawDecimalComma_ = false;
-  std::string example_;
+  // Files that were joined repeat it.
+  bool isHeader(const Record& record) const {
+    const Fields& names = header_.names;
+    const auto isNamed = [](std::string_view cell, const std::string& name) {
+      return cell.size() == name.size() && cv::toLowerCase(std::string(cell)) == name;
+    };
+    return header_.isWritten && record.filled() == names.size() &&
+           std::equal(names.begin(), names.end(), record.cells.begin(), [&](const auto& name, auto cell) { return isNamed(cell, name); }) &&
+           !isNumberCell(names.back());
+  }
+
+  // It has no data, stands above numbers, and does not share their label.
+  bool isUnits(const Record& record, std::string_view rest) const {
+    Record next;
+    while (!rest.empty() && next.filled() == 0) next.take(rest, header_.separator, true);
+    bool isAboveNumbers = false;
+    for (size_t i = 0; i < std::min(record.cells.size(), next.cells.size()); ++i) {
+      const std::string_view cell = record.cells[i];
+      if (isData(cell) || isSpoiltNumber(cell) || (!isMissingCell(cell) && cell == next.cells[i])) return false;
+      isAboveNumbers = isAboveNumbers || (isNumberCell(next.cells[i]) && (cell == "-" || !isMissingCell(cell)));
+    }
+    return isAboveNumbers;
+  }
+
+  // "Total" may also be a label like any other. It is not in a column of dates or numbers, nor if it
+  // comes once, at the end.
+  bool isSummary(const Record& record, size_t column, std::string_view rest) const {
+    if (column < firstRow_.size() && isData(firstRow_[column])) return true;
+    const std::string word(record.cells[column]);
+    return std::any_of(record.cells.begin(), record.cells.end(), isNumberCell) && labels_.count(word) == 0 &&
+           hasFewLinesLeft(rest) && rest.find(word) == std::string_view::npos;
+  }
+
+  const Header& header_;
+  size_t rows_ = 0;
+  Fields firstRow_;
+  std::set<std::string> labels_;
 };
 
 }  // namespace
+
+Text::Text(Path file, size_t maxBytes) : path(std::move(file)), content(readFile(path, maxBytes)) {
+  const std::pair<std::string_view, const char*> others[] = {
+      {"\x1f\x8b", "is compressed; unpack it with gunzip"},
+      {"PK\3\4", "is a spreadsheet or an archive; save the table as CSV"},
+      {"\xd0\xcf\x11\xe0", "is a spreadsheet; save the table as CSV"},
+      {"\xff\xfe", "is in UTF-16; save it as UTF-8"},
+      {"\xfe\xff", "is in UTF-16; save it as UTF-8"}};
+  for (const auto& [start, problem] : others) {
+    if (content.rfind(start, 0) == 0) throw std::runtime_error(path.string() + ": " + problem);
+  }
+  if (content.find('\n') == std::string::npos) std::replace(content.begin(), content.end(), '\r', '\n');
+}
+
+std::string Text::placeOf(const char* letter) const {
+  return path.string() + ": line " + std::to_string(1 + std::count(content.c_str(), letter, '\n')) + ": ";
+}
+
+double TableRow::number(size_t column) const {
+  if (const std::optional<double> value = numbers.read(cells[column])) return *value;
+  throw std::runtime_error(printable(names[column] + " is '" + std::string(cells[column].substr(0, 40))) +
+                           "' but must be a plain finite number");
+}
 
 size_t columnOf(const Fields& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) - names.begin();
 }
 
-void readTable(const Path& path, size_t maxBytes, const Fields& required,
-               const std::function<void(const Fields&)>& onHeader,
-               const std::function<void(const TableRow&)>& onRow) {
-  std::string content = readFile(path, maxBytes);
-  if (content.find('\n') == std::string::npos)
-    std::replace(content.begin(), content.end(), '\r', '\n');
-  std::string_view text = withoutBom(content);
+size_t Table::onlyColumn(const std::string& name) const {
+  if (std::count(names().begin(), names().end(), name) > 1)
+    throw std::runtime_error(text_.path.string() + ": the header has " + printable(name) + " twice");
+  return columnOf(names(), name);
+}
 
-  const char* record = nullptr;
-  try {
-    const std::optional<Header> header = findHeader(text, required);
-    const std::string wanted = joined(required, " and ");
-    if (!header) {
-      throw std::runtime_error(
-          "has no header with " +
-          (required.size() > 1 ? "the columns " + wanted : "the column " + wanted + " and others") +
-          "; it must be CSV in UTF-8");
-    }
-    const Fields& names = header->names;
-    text = header->rest;
-    record = text.data() - 1;
-    for (const std::string& name : required) {
-      if (std::count(names.begin(), names.end(), name) > 1)
-        throw std::runtime_error("the header has " + name + " twice");
-    }
-    onHeader(names);
-    const auto isNamed = [](const std::string& field, const std::string& name) {
-      return field.size() == name.size() && cv::toLowerCase(field) == name;
-    };
-    Numbers numbers;
-    Fields fields;
-    const TableRow row{fields, [&](size_t i) { return numbers.read(fields[i], names[i]); }};
-    while (!text.empty()) {
-      record = text.data();
-      fields = takeRecord(text, header->separator, true);
-      // Files that were joined repeat their header.
-      if (fields.empty() ||
-          std::equal(fields.begin(), fields.end(), names.begin(), names.end(), isNamed))
+void Table::scan(const std::function<bool(const TableRow&)>& onRow) {
+  constexpr int kMostNotes = 5;
+  RowFilter filter(header_);
+  Record record;
+  for (std::string_view rest = header_.rows; !rest.empty();) {
+    const char* start = rest.data();
+    try {
+      record.take(rest, header_.separator, true);
+      // pandas writes a missing value in a single column as "".
+      const bool isGap = names().size() == 1 && *start == '"' && record.filled() == 0;
+      if (const std::optional<std::string> other = isGap ? std::nullopt : filter.otherThanRow(record, rest)) {
+        if (other->empty() || start < noted_ || ++notes_ > kMostNotes) continue;
+        std::cerr << printable(text_.placeOf(start)) << "left out as " << *other << '\n';
+        noted_ = rest.data();
         continue;
-      if (fields.size() > names.size())
-        throw std::runtime_error("there are more fields than in the header");
-      fields.resize(names.size());
-      onRow(row);
+      }
+      if (record.filled() > names().size()) throw std::runtime_error("there are more fields than in the header");
+      record.cells.resize(names().size());
+      if (!onRow({record.cells, names(), numbers_})) return;
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error(text_.placeOf(start) + error.what());
     }
-    record = nullptr;
-    numbers.requireUnambiguous();
-  } catch (const std::runtime_error& error) {
-    const std::string place =
-        record == nullptr
-            ? ""
-            : "line " + std::to_string(1 + std::count(content.c_str(), record, '\n')) + ": ";
-    throw std::runtime_error(path.string() + ": " + place + error.what());
+  }
+}
+
+void Table::read(const std::function<void()>& onStart, const std::function<void(const TableRow&)>& onRow) {
+  for (bool reads = true; reads;) {
+    onStart();
+    scan([&](const TableRow& row) {
+      onRow(row);
+      return true;
+    });
+    try {
+      reads = numbers_.mustReadAgain();
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error(text_.path.string() + ": " + error.what());
+    }
   }
 }
 

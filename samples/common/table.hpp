@@ -2,27 +2,57 @@
 #pragma once
 
 #include <functional>
-#include <string>
-#include <vector>
 
 #include "common/files.hpp"
+#include "common/numbers.hpp"
+#include "common/records.hpp"
 
 namespace annex::samples {
 
-using Fields = std::vector<std::string>;
+struct Text {
+  // Throws if the file is plainly not UTF-8 text.
+  Text(Path file, size_t maxBytes);
 
-struct TableRow {
-  const Fields& fields;  // as many as the header has
-  // A column's finite number, with either decimal mark as long as the file keeps to one.
-  std::function<double(size_t)> number;
+  std::string_view view() const { return withoutBom(content); }
+  // Opens a message with the file and the line.
+  std::string placeOf(const char* letter) const;
+
+  Path path;
+  std::string content;
 };
 
-// The header is the line that names the `required` columns. What stands above it, and empty rows,
-// are skipped. `onHeader` gets the names in lower case. Errors name the file and the line, and so
-// does any std::runtime_error from the callbacks.
-void readTable(const Path& path, size_t maxBytes, const Fields& required,
-               const std::function<void(const Fields&)>& onHeader,
-               const std::function<void(const TableRow&)>& onRow);
+struct TableRow {
+  // Throws unless the cell is a finite number.
+  double number(size_t column) const;
+
+  const std::vector<std::string_view>& cells;  // as many as there are names
+  const Fields& names;
+  Numbers& numbers;
+};
+
+// The rows below a header. Empty rows, repeats of the header and comments are skipped; so are units
+// below it, and totals and notes at the end, with a line on the standard error. A std::runtime_error
+// from a callback gets the file and the line.
+class Table {
+ public:
+  Table(const Text& text, Header header) : text_(text), header_(std::move(header)), noted_(header_.rows.data()) {}
+
+  const Fields& names() const { return header_.names; }
+  // As columnOf(), but throws if the name is there twice.
+  size_t onlyColumn(const std::string& name) const;
+
+  // Goes on while `onRow` returns true.
+  void scan(const std::function<bool(const TableRow&)>& onRow);
+  // All rows, and once more from `onStart` if their numbers have shown a mark to divide thousands.
+  void read(const std::function<void()>& onStart, const std::function<void(const TableRow&)>& onRow);
+
+ private:
+  const Text& text_;
+  Header header_;
+  Numbers numbers_;
+  const char* noted_;  // the rows before it have had their notes
+  int notes_ = 0;
+};
 
 // The place of a name, or the number of names.
 size_t columnOf(const Fields& names, const std::string& name);

@@ -2,150 +2,184 @@
 
 #include <cfloat>
 #include <iostream>
+#include <numeric>
 #include <unordered_map>
 
-#include "common/program.hpp"
+#include <annex/hmm_gpu.hpp>
+
+#include "common/terminal.hpp"
+#include "hmm/columns.hpp"
 
 namespace annex::samples {
 namespace {
 
 constexpr size_t kMaxBytes = size_t{4} << 30;
+constexpr int kMostSymbols = 1 << 20;
 
-// cv::FileStorage does not bring every string back as it was.
-std::string storedName(const std::string& name) {
-  std::string stored;
-  for (const char letter : name) {
-    const auto byte = static_cast<unsigned char>(letter);
-    stored += std::isalnum(byte) != 0 || letter == '_' || letter == ' '
-                  ? std::string(1, letter)
-                  : cv::format("%%%02x", byte);
-  }
-  return stored;
+Header headerOf(const Text& text, const Schema& schema) {
+  const std::optional<Header> named =
+      findHeaderWith(text.view(), {schema.sequenceColumn.empty() ? "sequence" : schema.sequenceColumn});
+  if (named && named->separator != ' ') return *named;
+  // Words between spaces may be a title.
+  const Header guessed = guessHeader(text.view());
+  return named && (guessed.separator == ' ' || !guessed.isWritten || guessed.rows.data() <= named->rows.data() ||
+                   (guessed.names.size() == 1 && guessed.names[0].find(' ') != std::string::npos))
+             ? *named
+             : guessed;
 }
 
-// Fills `features` if it is empty, and returns their columns.
-std::vector<size_t> chooseColumns(const Fields& header, Fields& features) {
-  Fields names;
-  std::transform(header.begin(), header.end(), std::back_inserter(names), storedName);
-  // pandas and R write their row numbers first, without a name; pandas reads that back with one.
-  if (features.empty()) {
-    for (size_t i = names[0].empty() ? 1 : 0; i < names.size(); ++i) {
-      if (names[i] != "sequence" && header[i].rfind("unnamed: ", 0) != 0)
-        features.push_back(names[i]);
+// The rows in the order of the file.
+class Rows {
+ public:
+  Rows(const Columns& columns, const Schema& schema)
+      : columns_(&columns), values_(schema.values), alphabet_(schema), labels_(columns.labels.size()) {}
+
+  void add(const TableRow& row) {
+    const std::string_view name = columns_->sequence ? row.cells[*columns_->sequence] : "1";
+    if (name.empty()) throw std::runtime_error(row.names[columns_->sequence.value_or(0)] + " is empty");
+    if (owners_.empty() || name != names_[owners_.back()]) {
+      const auto [place, isNew] = places_.emplace(name, static_cast<int>(names_.size()));
+      if (isNew) names_.emplace_back(name);
+      owners_.push_back(place->second);
+    } else {
+      owners_.push_back(owners_.back());
     }
+    for (const size_t column : columns_->features)
+      numbers_.push_back(columns_->areWords ? wordOf(row.cells[column]) : numberOf(row, column));
+    for (size_t i = 0; i < labels_.size(); ++i) labels_[i].emplace_back(row.cells[columns_->labels[i]]);
   }
-  if (features.empty()) throw std::runtime_error("there is no column beside sequence");
-  std::unordered_multimap<std::string, size_t> places;
-  for (size_t column = 0; column < names.size(); ++column) places.emplace(names[column], column);
-  std::vector<size_t> columns;
-  for (const std::string& name : features) {
-    if (name.empty()) throw std::runtime_error("a column has no name");
-    const size_t count = places.count(name);
-    if (count == 0) throw std::runtime_error("the model needs a column " + shownName(name));
-    if (count > 1) throw std::runtime_error("the header has " + shownName(name) + " twice");
-    columns.push_back(places.find(name)->second);
+
+  bool empty() const { return owners_.empty(); }
+
+  // Whether the last row is the sum of the others in each feature, and out of their range in one.
+  bool endsWithSums() const {
+    constexpr size_t kLeastRows = 10;
+    const size_t width = columns_->features.size();
+    if (values_ == Schema::Values::Symbols || owners_.size() <= kLeastRows) return false;
+    bool isOutside = false;
+    for (size_t d = 0; d < width; ++d) {
+      double sum = 0;
+      double largest = 0;
+      for (size_t i = d; i + width < numbers_.size(); i += width) {
+        sum += std::isnan(numbers_[i]) ? 0 : numbers_[i];
+        largest = std::max(largest, std::abs(numbers_[i]));
+      }
+      const double last = numbers_[numbers_.size() - width + d];
+      if (std::abs(last - sum) > 1e-4 * std::max(std::abs(sum), largest)) return false;
+      isOutside = isOutside || std::abs(last) > 2 * largest;
+    }
+    return isOutside;
   }
-  return columns;
+
+  void dropLast() {
+    if (std::count(owners_.begin(), owners_.end(), owners_.back()) == 1) names_.pop_back();
+    owners_.pop_back();
+  }
+
+  // Brings the rows of each sequence together.
+  void moveTo(Sequences& result) {
+    const auto width = static_cast<int>(columns_->features.size());
+    result.lengths.assign(names_.size(), 0);
+    for (const int owner : owners_) ++result.lengths[owner];
+    std::vector<int> next(names_.size());
+    std::exclusive_scan(result.lengths.begin(), result.lengths.end(), next.begin(), 0);
+    cv::Mat_<double> rows(static_cast<int>(owners_.size()), width);
+    result.labels.assign(labels_.size(), Fields(owners_.size()));
+    for (size_t row = 0; row < owners_.size(); ++row) {
+      const int frame = next[owners_[row]]++;
+      std::copy_n(&numbers_[row * width], width, rows[frame]);
+      for (size_t i = 0; i < labels_.size(); ++i) result.labels[i][frame] = std::move(labels_[i][row]);
+    }
+    result.names = std::move(names_);
+    result.observations = rows;
+    if (values_ == Schema::Values::Symbols) rows.convertTo(result.observations, CV_32S);
+    if (columns_->areWords) alphabet_.finish(result);
+  }
+
+ private:
+  double wordOf(std::string_view cell) {
+    const bool isGap = cell.empty() || (cell.size() > 1 && isMissingCell(cell) && cv::toLowerCase(std::string(cell)) != "none");
+    if (isGap || (columns_->areBases && (cell == "N" || cell == "n" || cell == "-"))) return HMM::MissingSymbol;
+    return columns_->areBases ? alphabet_.numberOf(cv::toUpperCase(std::string(cell))) : alphabet_.numberOf(cell);
+  }
+
+  double numberOf(const TableRow& row, size_t column) const {
+    const std::string_view cell = row.cells[column];
+    const bool areSymbols = values_ == Schema::Values::Symbols;
+    if (isMissingCell(cell)) return areSymbols ? 1.0 * HMM::MissingSymbol : NAN;
+    const double value = row.number(column);
+    const auto refuse = [&](const char* reason) { throw std::runtime_error(std::string(cell) + reason); };
+    if (std::abs(value) > FLT_MAX) refuse(" is too large for a float");
+    // Until the whole file is read, 1,234 counts as a fraction.
+    const bool isWhole = value >= 0 && (value == std::floor(value) || cell.find(',') != std::string_view::npos);
+    if (areSymbols && (value < 0 || value != std::floor(value) || value >= kMostSymbols)) refuse(" is not a symbol: 0, 1, 2 and so on below 2^20");
+    if (values_ == Schema::Values::Counts && !isWhole) refuse(" is not a count: 0, 1, 2 and so on");
+    return value;
+  }
+
+  const Columns* columns_;
+  Schema::Values values_;
+  Alphabet alphabet_;
+  Fields names_;
+  std::unordered_map<std::string, int> places_;
+  std::vector<int> owners_;
+  std::vector<double> numbers_;
+  std::vector<Fields> labels_;
+};
+
+Columns columnsOf(const Text& text, Table& table, Schema& schema) {
+  try {
+    return {table, schema};
+  } catch (const std::runtime_error& error) {
+    const std::string place = text.path.string() + ": ";
+    if (std::string_view(error.what()).substr(0, place.size()) == place) throw;
+    throw std::runtime_error(place + error.what());
+  }
 }
 
 }  // namespace
 
-std::string shownName(const std::string& stored) {
-  std::string name;
-  for (size_t i = 0; i < stored.size(); ++i) {
-    const bool coded = stored[i] == '%' && i + 2 < stored.size();
-    name += coded ? static_cast<char>(std::strtol(stored.substr(i + 1, 2).c_str(), nullptr, 16))
-                  : stored[i];
-    i += coded ? 2 : 0;
-  }
-  return printable(name);
+Alphabet::Alphabet(const Schema& schema) : isFixed_(schema.isFixed) {
+  for (const std::string& symbol : schema.alphabet) numbers_.emplace(symbol, numbers_.size());
 }
 
-Sequences readSequences(const Path& path, HMM::Emission emission, const Fields& features) {
-  const bool areSymbols = emission == HMM::Emission::Categorical;
-  Sequences result{{}, {}, features, {}};
-  size_t nameColumn = 0;
-  std::vector<size_t> columns;
-  std::unordered_map<std::string, size_t> places;
-  std::vector<std::vector<double>> values;
-  const auto onHeader = [&](const Fields& names) {
-    nameColumn = columnOf(names, "sequence");
-    columns = chooseColumns(names, result.features);
-  };
-  readTable(path, kMaxBytes, {"sequence"}, onHeader, [&](const TableRow& row) {
-    const std::string& name = row.fields[nameColumn];
-    if (name.empty()) throw std::runtime_error("sequence is empty");
-    const auto [place, isNew] = places.emplace(name, values.size());
-    if (isNew) {
-      result.names.push_back(name);
-      values.emplace_back();
-    }
-    for (const size_t column : columns) {
-      const double value = row.number(column);
-      if (std::abs(value) > FLT_MAX)
-        throw std::runtime_error(row.fields[column] + " is too large for a float");
-      if (areSymbols && (value < 0 || value >= 1 << 20 || value != std::floor(value)))
-        throw std::runtime_error(row.fields[column] +
-                                 " is not a symbol: 0, 1, 2 and so on below 2^20");
-      values[place->second].push_back(value);
-    }
-  });
-  if (values.empty()) throw std::runtime_error(path.string() + ": has no rows below its header");
-  for (const std::vector<double>& sequence : values) {
-    result.lengths.push_back(static_cast<int>(sequence.size() / columns.size()));
-    result.observations.push_back(cv::Mat(sequence).reshape(1, result.lengths.back()));
+int Alphabet::numberOf(std::string_view symbol) {
+  if (const auto found = numbers_.find(symbol); found != numbers_.end()) return found->second;
+  if (isFixed_) throw std::runtime_error("the model has no symbol '" + std::string(symbol.substr(0, 40)) + "'");
+  if (numbers_.size() == kMostSymbols) throw std::runtime_error("there are over 2^20 symbols");
+  return numbers_.emplace(symbol, numbers_.size()).first->second;
+}
+
+void Alphabet::finish(Sequences& sequences) const {
+  if (isFixed_) return;
+  std::vector<int> ranks(numbers_.size());
+  for (const auto& [symbol, number] : numbers_) {
+    ranks[number] = static_cast<int>(sequences.schema.alphabet.size());
+    sequences.schema.alphabet.push_back(symbol);
   }
-  if (areSymbols && columns.size() > 1)
-    throw std::runtime_error(path.string() + ": symbols take one column beside sequence");
-  if (areSymbols) result.observations.convertTo(result.observations, CV_32S);
+  auto* symbols = sequences.observations.ptr<int>();
+  for (int i = 0; i < sequences.observations.rows; ++i) {
+    if (symbols[i] >= 0) symbols[i] = ranks[symbols[i]];
+  }
+}
+
+Sequences readSequences(const Path& path, const Schema& schema) {
+  const Text text(path, kMaxBytes);
+  if (text.view().find_first_not_of(" \t\r\n") == std::string_view::npos) throw std::runtime_error(path.string() + ": is empty");
+  if (isFasta(text.view())) return readFasta(text, schema);
+  Table table(text, headerOf(text, schema));
+  Sequences result{schema, {}, {}, {}, {}, {}};
+  const Columns columns = columnsOf(text, table, result.schema);
+  Rows rows(columns, result.schema);
+  table.read([&] { rows = Rows(columns, result.schema); }, [&](const TableRow& row) { rows.add(row); });
+  if (rows.empty()) throw std::runtime_error(path.string() + ": has no rows below its header");
+  if (rows.endsWithSums()) {
+    std::cerr << printable(path.string()) << ": the last row is left out, as it is the total of the others\n";
+    rows.dropLast();
+  }
+  rows.moveTo(result);
+  for (const size_t column : columns.labels) result.labelNames.push_back(table.names()[column]);
   return result;
-}
-
-void saveModel(const Path& path, const HMM& model, const Fields& features) {
-  writeStorage(path, [&](cv::FileStorage& storage) {
-    // The names come first, so that a file cut short cannot open without them.
-    storage << "features" << features << model.getDefaultName() << "{";
-    model.write(storage);
-    storage << "}";
-  });
-}
-
-Fields featuresOfModel(const Path& path) {
-  const cv::FileStorage storage = readStorage(path);
-  Fields features;
-  for (const cv::FileNode name : storage["features"]) features.push_back(name.string());
-  return features;
-}
-
-void TrainingOptions::declare(CLI::App& app) {
-  app.add_option("data", data, "CSV with a sequence column and a column per feature")->required();
-  app.add_option("-o,--output", output, "The model, as .yml, .xml or .json")->required();
-  app.add_option("--states", states, "Hidden states")->required();
-  app.add_option("--mixtures", mixtures, "Gaussians per state")->capture_default_str();
-  app.add_option("--iterations", iterations, "Rounds of Baum-Welch")
-      ->capture_default_str()
-      ->check(CLI::Range(0, 1000000));
-  app.add_option("--seed", seed, "For the first clustering")->capture_default_str();
-  app.add_flag("--left-to-right", leftToRight, "Each state leads to itself or the next");
-  app.add_flag("--categorical", categorical, "The one feature is a symbol: 0, 1, 2 and so on")
-      ->excludes(app.add_flag("--full", full, "Full covariances, not diagonal ones"));
-}
-
-cv::Ptr<HMM> TrainingOptions::createModel() const {
-  checkOutputs({output}, {data});
-  requireStorageName(output);
-  const HMM::Emission gaussian = full ? HMM::Emission::Full : HMM::Emission::Diagonal;
-  cv::Ptr<HMM> model =
-      HMM::create(states, categorical ? HMM::Emission::Categorical : gaussian, mixtures,
-                  leftToRight ? HMM::Topology::LeftToRight : HMM::Topology::Ergodic);
-  model->setSeed(seed);
-  model->setTermCriteria({cv::TermCriteria::COUNT, iterations, 0});
-  return model;
-}
-
-void showIteration(int64_t done, int64_t total, double logLikelihood) {
-  std::cerr << "iteration " << done << " of " << total
-            << cv::format(": log-likelihood %.10g\n", logLikelihood);
 }
 
 }  // namespace annex::samples

@@ -1,50 +1,54 @@
-// The files and options that the two HMM programs share.
+// The sequences in a table or a FASTA file.
 #pragma once
 
-#include <annex/hmm_gpu.hpp>
+#include <map>
 
 #include "common/table.hpp"
 
-namespace CLI {
-class App;
-}
-
 namespace annex::samples {
 
+// How a file becomes observations. It is saved with the model, so that other files are read alike.
+// What is empty is taken from the file.
+struct Schema {
+  enum class Values { Unknown, Numbers, Counts, Symbols };
+
+  Values values = Values::Unknown;
+  std::string sequenceColumn;  // by default `sequence`, if there is one
+  Fields features;             // the names of their columns
+  Fields alphabet;             // empty if the symbols are numbers
+  bool isFixed = false;        // by a model, so that the alphabet cannot grow
+};
+
 struct Sequences {
+  Schema schema;
   Fields names;
   std::vector<int> lengths;
-  Fields features;  // the columns' names, as a model file keeps them
   cv::Mat observations;
+
+  // The columns of dates and labels, and their cells in each frame.
+  Fields labelNames;
+  std::vector<Fields> labels;  // [column][frame]
 };
 
-// One of Sequences::features, for the terminal.
-std::string shownName(const std::string& stored);
+// In a table, the rows with one value in the sequence column form a sequence, wherever they stand.
+Sequences readSequences(const Path& path, const Schema& schema = {});
 
-// Rows with one value of `sequence` form a sequence, wherever they stand. `features` chooses and
-// orders the columns; if it is empty, all are taken.
-Sequences readSequences(const Path& path, HMM::Emission emission, const Fields& features = {});
+// fasta.cpp. A file of nothing but letters counts as FASTA with one sequence.
+bool isFasta(std::string_view text);
+Sequences readFasta(const Text& text, const Schema& schema);
 
-// Saves the names of the features beside the model, so that other files may order them otherwise.
-void saveModel(const Path& path, const HMM& model, const Fields& features);
-Fields featuresOfModel(const Path& path);
+// Numbers the symbols of a file as they come, and in the end by the order of the alphabet.
+class Alphabet {
+ public:
+  explicit Alphabet(const Schema& schema);
 
-struct TrainingOptions {
-  void declare(CLI::App& app);
-  // Throws if the output cannot be written.
-  cv::Ptr<HMM> createModel() const;
+  // Throws if the alphabet is fixed and lacks the symbol.
+  int numberOf(std::string_view symbol);
+  void finish(Sequences& sequences) const;
 
-  Path data;
-  Path output;
-  int states = 0;
-  int mixtures = 1;
-  int iterations = 20;
-  int seed = 0;
-  bool leftToRight = false;
-  bool full = false;
-  bool categorical = false;
+ private:
+  bool isFixed_;
+  std::map<std::string, int, std::less<>> numbers_;
 };
-
-void showIteration(int64_t done, int64_t total, double logLikelihood);
 
 }  // namespace annex::samples

@@ -265,16 +265,7 @@ TEST_P(CollectionFiles, MasksAndTransparencyKeepFeaturesOut) {
 #ifdef ANNEX_WITH_NVJPEG
 ANNEX_GPU_SUITE(CollectionNvjpeg);
 
-TEST_P(CollectionNvjpeg, GivesTheContentOfTheCpusDecoder) {
-  Album album;
-  for (const auto& file : damagedFiles()) album.put(file.first, file.second);
-  for (int i = 0; i < 12; ++i) {
-    cv::Mat image = Walk{{233 + 17 * i, 181 + i}}.view(i % 4);
-    if (i % 2 == 0) cv::applyColorMap(image, image, cv::COLORMAP_BONE);
-    album.put(cv::format("%d.jpg", i), encoded(".jpg", image,
-                                               {cv::IMWRITE_JPEG_PROGRESSIVE, i % 5 == 4 ? 1 : 0,
-                                                cv::IMWRITE_JPEG_RST_INTERVAL, i % 3}));
-  }
+void expectTheContentOfTheCpusDecoder(Album& album) {
   CollectionOptions options;
   options.maxImageSize = 300;
   options.jpegDecoder = CollectionOptions::JpegDecoder::Cpu;
@@ -289,6 +280,25 @@ TEST_P(CollectionNvjpeg, GivesTheContentOfTheCpusDecoder) {
     throw;
   }
   EXPECT_TRUE(album.content() == content);
+}
+
+TEST_P(CollectionNvjpeg, DecodesEveryKindAsTheCpuDoes) {
+  Album album;
+  for (int i = 0; i < 12; ++i) {
+    cv::Mat image = Walk{{233 + 17 * i, 181 + i}}.view(i % 4);
+    if (i % 2 == 0) cv::applyColorMap(image, image, cv::COLORMAP_BONE);
+    album.put(cv::format("%d.jpg", i), encoded(".jpg", image,
+                                               {cv::IMWRITE_JPEG_PROGRESSIVE, i % 5 == 4 ? 1 : 0,
+                                                cv::IMWRITE_JPEG_RST_INTERVAL, i % 3}));
+  }
+  expectTheContentOfTheCpusDecoder(album);
+}
+
+TEST_P(CollectionNvjpeg, ADamagedFileDoesNotGetThePixelsOfAnother) {
+  Album album;
+  for (const auto& file : damagedFiles()) album.put(file.first, file.second);
+  for (int i = 0; i < 40; ++i) album.put(cv::format("%d.jpg", i), encoded(".jpg", Walk().view(i % 4), {cv::IMWRITE_JPEG_QUALITY, 50 + i}));
+  expectTheContentOfTheCpusDecoder(album);
 }
 #endif
 

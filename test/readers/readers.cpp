@@ -10,7 +10,7 @@
 
 #include "cholesky/matrix_market.hpp"
 #include "common/point_csv.hpp"
-#include "hmm/sequences.hpp"
+#include "hmm/model_file.hpp"
 
 namespace annex::test {
 namespace {
@@ -24,8 +24,7 @@ std::string fileWith(std::string_view content) {
 }
 
 void useModel(const std::string& path) {
-  const cv::Ptr<HMM> model = HMM::load(path);
-  samples::featuresOfModel(path);
+  const cv::Ptr<HMM> model = samples::ModelFile::load(path).model;
   cv::Mat frames;
   model->sample(std::vector{3}, 1, frames);
   model->maximize(model->expect(frames));
@@ -34,7 +33,7 @@ void useModel(const std::string& path) {
 void read(std::string_view reader, std::string_view content) {
   const std::string path = fileWith(content);
   if (reader == "points.csv") samples::readPointCsv(path);
-  if (reader == "sequences.csv") samples::readSequences(path, HMM::Emission::Diagonal);
+  if (reader == "sequences.csv" || reader == "series.csv" || reader == "letters.fa") samples::readSequences(path);
   if (reader == "matrix.mtx") samples::readSymmetricMatrix(path);
   if (reader == "patterns.txt") {
     SignatureSearcher::create(

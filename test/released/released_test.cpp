@@ -8,7 +8,7 @@
 #include <annex/search_gpu.hpp>
 
 #include "common/table.hpp"
-#include "hmm/sequences.hpp"
+#include "hmm/model_file.hpp"
 #include "support/backend_test.hpp"
 #include "support/folders.hpp"
 
@@ -69,10 +69,9 @@ void expectFeaturesToOpen(const fs::path& file) {
 }
 
 void expectTheRecordedScores(const fs::path& folder) {
-  const cv::Ptr<HMM> model = HMM::load(folder / "hmm-program.yml");
+  const auto [model, schema] = samples::ModelFile::load(folder / "hmm-program.yml");
   const samples::Sequences data =
-      samples::readSequences(folder / "sequences.csv", model->getEmission(),
-                             samples::featuresOfModel(folder / "hmm-program.yml"));
+      samples::readSequences(folder / "sequences.csv", schema);
   std::vector<double> scores;
   model->score(data.observations, data.lengths, scores);
   std::istringstream recorded(contentOf(folder / "hmm-program-scores.csv"));

@@ -55,12 +55,13 @@ cp model.yml before.yml
 : >empty.yml
 refuses "empty.yml: is empty" annex_hmm score empty.yml data.csv
 refuses "does not start with %YAML" annex_hmm score data.csv model.yml
-sed '5s/,[^,]*$/,nan/' data.csv >nan.csv
+sed '5s/,[^,]*$/,inf/' data.csv >inf.csv
 head -c 900 model.yml >cut.yml
-refuses "nan.csv: line 5: noise is 'nan'" annex_hmm train nan.csv --states 2 -o model.yml
+refuses "inf.csv: line 5: noise is 'inf'" annex_hmm train inf.csv --states 2 -o model.yml
 refuses "states is 0" annex_hmm train data.csv --states 0 -o model.yml
 refuses "line 2: 0." annex_hmm train data.csv --states 2 --categorical -o model.yml
-refuses "has no header with the column sequence" annex_hmm train before.yml --states 2 -o model.yml
+printf 'Dear reader\nthese are words\n' >words.txt
+refuses "has no column of numbers or symbols" annex_hmm train words.txt --states 2 -o model.yml
 refuses "must end in .yml" annex_hmm train data.csv --states 2 -o model.txt
 refuses "the model needs a column level" annex_hmm score model.yml symbols.csv
 refuses "cut.yml: " annex_hmm score cut.yml data.csv

@@ -50,8 +50,9 @@ class HiddenMarkovModel final : public HMM {
       models[i] = initialize(models[i], i % restarts);
       fits[i].parameters = freeParametersOf(models[i], training_);
     };
-    // Segments are read from the corpus, whose stream is for one thread.
-    if (training_.initialization == Initialization::Segments && corpus.onGpu()) {
+    // Segments are read from the corpus, whose stream is for one thread. A single start has
+    // parallel loops of its own.
+    if (models.size() == 1 || (training_.initialization == Initialization::Segments && corpus.onGpu())) {
       for (size_t i = 0; i < models.size(); ++i) start(static_cast<int>(i));
     } else {
       detail::parallelFor(static_cast<int>(models.size()), start);

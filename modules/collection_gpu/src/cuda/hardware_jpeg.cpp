@@ -4,6 +4,7 @@
 #include <deque>
 #include <future>
 #include <thread>
+#include <unordered_set>
 
 #include <nvjpeg.h>
 
@@ -51,7 +52,7 @@ class Decoder {
            refusal == 0;
   }
 
-  // All are empty if the batch fails.
+  // An image is empty if it may be damaged, and all are if the batch fails.
   std::vector<GpuMat> decode(const std::vector<Request>& batch) {
     std::vector<GpuMat> images;
     std::vector<const unsigned char*> files;
@@ -71,6 +72,9 @@ class Decoder {
             handle_.get(), state_.get(), files.data(), lengths.data(), planes.data(),
             static_cast<cudaStream_t>(stream_.cudaPtr())) == NVJPEG_STATUS_SUCCESS;
     stream_.waitForCompletion();
+    for (GpuMat& image : images) {
+      if (succeeded && mayBeUnfinished(image)) image.release();
+    }
     if (succeeded) return images;
     // After a failure, a state can refuse all later batches.
     renewState();
@@ -78,6 +82,16 @@ class Decoder {
   }
 
  private:
+  // Where a file's data end too soon, nvJPEG reports nothing and leaves what its planes held: zeros,
+  // or an earlier image. So the CPU must look at an image whose end is flat or has been seen before.
+  bool mayBeUnfinished(const GpuMat& image) {
+    constexpr int kPixels = 32;
+    cv::Mat row;
+    image({std::max(image.cols - kPixels, 0), image.rows - 1, std::min(image.cols, kPixels), 1}).download(row, stream_);
+    const std::string end(row.ptr<char>(), row.cols);
+    return end.find_first_not_of(end[0]) == std::string::npos || !ends_.insert(end).second;
+  }
+
   static void check(nvjpegStatus_t status) {
     if (status == NVJPEG_STATUS_SUCCESS) return;
     detail::raise(detail::Failure::NoGpu,
@@ -95,6 +109,7 @@ class Decoder {
   detail::DynamicLibrary library_{detail::concat("libnvjpeg.so.", NVJPEG_VER_MAJOR),
                                   "decoding JPEG on the GPU", ANNEX_NVJPEG_LIBRARY_DIR};
   Stream stream_;
+  std::unordered_set<std::string> ends_;
   Owned<nvjpegHandle> handle_{nullptr, ANNEX_NVJPEG(nvjpegDestroy)};
   Owned<nvjpegJpegStream> header_{nullptr, ANNEX_NVJPEG(nvjpegJpegStreamDestroy)};
   Owned<nvjpegJpegState> state_{nullptr, ANNEX_NVJPEG(nvjpegJpegStateDestroy)};

@@ -193,10 +193,10 @@ Findings Pass::finish() {
 bool Pass::holdsUnder(const Findings& findings, Strategy& strategy) const {
   const auto fails = [&](Assumption assumption) { return (findings.assumptions & assumption) == 0; };
   const auto missing = static_cast<int>(~findings.notMissing);
-  if (fails(kFitsHalves)) {
+  if (fails(kFitsHalves) || missing > strategy.mostMissing) {
     strategy.mayUseHalves = false;
-  } else if (missing > strategy.mostMissing) {
-    strategy.mostMissing = missing;
+    // Only full covariances need to know how many.
+    if (missing > strategy.mostMissing) strategy.mostMissing = model_.isFull() ? missing : model_.dims();
   } else if (fails(kSegmentsJoin) && !fails(kAllSettled)) {
     strategy.lead = strategy.lead < Strategy::kLastLead ? 8 * strategy.lead : 0;
   } else if (fails(kAllSettled) && !route_.runsExact) {

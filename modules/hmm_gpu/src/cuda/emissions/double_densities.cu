@@ -20,14 +20,16 @@ struct Job {
 // A value for each of a lane's frames, which are eight apart.
 using Four = double[4];
 
-// The terms of 32 frames in some tiles. A lane has two neighbouring slots of each.
+enum class Form { Squares, SquaresAndMasks, Products };
+
+// The terms of 32 frames in some tiles. A lane has two neighbouring slots of each. Every load is made
+// half a step or more before its use.
 template <int Tiles>
 class Product {
  public:
   __device__ Product(const Job& job, int firstFrame, int firstTile)
       : model_(job.model),
-        tileStride_(job.model.steps() * kWarpSize),
-        factors_(job.model.factors + offsetOf(firstTile, tileStride_) + laneIndex()) {
+        factors_(job.model.factors + offsetOf(firstTile, job.model.steps() * 2 * kWarpSize) + laneIndex()) {
 #pragma unroll
     for (int f = 0; f < 4; ++f) rows_[f] = job.frames.row(lesser(firstFrame + 8 * f, job.frames.rows - 1));
 #pragma unroll
@@ -36,46 +38,42 @@ class Product {
 #pragma unroll
       for (int i = 0; i < 8; ++i) sums_[tile][i / 4][i % 4] = constants[i % 2];
     }
+    loadFactors(next_);
   }
 
+  template <bool HasMasks>
   __device__ void addSquares() {
-    float next[4];
-    load(laneIndex() % 4, next);
-    for (int column = laneIndex() % 4; column < tileStride_ / 8; column += 4) {
-      const bool isMask = column >= model_.paddedDims();
-      const double centre = model_.centres[dimOf(column)];
+    const int firstMask = HasMasks ? model_.paddedDims() : INT_MAX;
+    const int end = 4 * model_.steps();
+    Column next = load(laneIndex() % 4);
+#pragma unroll 1
+    for (int column = laneIndex() % 4; column < end; column += 4) {
       Four z;
       Four squares;
 #pragma unroll
       for (int f = 0; f < 4; ++f) {
-        z[f] = isMask || isMissing(next[f]) ? (isMask && isMissing(next[f]) ? 1 : 0) : next[f] - centre;
+        const bool isGap = HasMasks && isMissing(next.x[f]);
+        z[f] = HasMasks && column >= firstMask ? (isGap ? 1 : 0) : isGap ? 0 : next.z(f);
         squares[f] = z[f] * z[f];
       }
-      load(column + 4, next);
+      next = load(column + 4 - (HasMasks && column + 4 >= firstMask ? firstMask : 0));
       step(z, squares);
     }
   }
 
   __device__ void addProducts() {
     for (int group = 0; group < model_.groups(); ++group) {
+      const Column halves[] = {load(8 * group + laneIndex() % 4), load(8 * group + 4 + laneIndex() % 4)};
+      Column next = load(8 * group);
       Four own[2];
-      float next[4];
 #pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        const int column = 8 * group + 4 * half + laneIndex() % 4;
-        load(column, next);
-        for (int f = 0; f < 4; ++f) own[half][f] = next[f] - model_.centres[dimOf(column)];
-      }
-      load(8 * group, next);
+      for (int i = 0; i < 8; ++i) own[i / 4][i % 4] = halves[i / 4].z(i % 4);
+#pragma unroll 1
       for (int column = 8 * group; column < model_.dims; ++column) {
         Four products[2];
 #pragma unroll
-        for (int f = 0; f < 4; ++f) {
-          const double z = next[f] - model_.centres[column];
-          products[0][f] = z * own[0][f];
-          products[1][f] = z * own[1][f];
-        }
-        load(column + 1, next);
+        for (int i = 0; i < 8; ++i) products[i / 4][i % 4] = next.z(i % 4) * own[i / 4][i % 4];
+        next = load(column + 1);
         step(products[0], products[1]);
       }
       step(own[0], own[1]);
@@ -87,33 +85,45 @@ class Product {
   }
 
  private:
+  struct Column {
+    float x[4];
+    double centre;
+
+    __device__ double z(int frame) const { return x[frame] - centre; }
+  };
+
   // A column of padding repeats the last dimension. Its factors are 0.
-  __device__ int dimOf(int column) const {
-    return lesser(column - (column >= model_.paddedDims() ? model_.paddedDims() : 0), model_.dims - 1);
+  __device__ Column load(int column) const {
+    const int dim = lesser(column, model_.dims - 1);
+    return {{__ldg(rows_[0] + dim), __ldg(rows_[1] + dim), __ldg(rows_[2] + dim), __ldg(rows_[3] + dim)}, __ldg(model_.centres + dim)};
   }
 
-  __device__ void load(int column, float (&x)[4]) const {
+  __device__ void loadFactors(double (&factors)[Tiles]) {
 #pragma unroll
-    for (int f = 0; f < 4; ++f) x[f] = __ldg(rows_[f] + dimOf(column));
+    for (int tile = 0; tile < Tiles; ++tile) factors[tile] = __ldg(factors_ + tile * kWarpSize);
+    factors_ += Tiles * kWarpSize;
+  }
+
+  __device__ void multiply(const Four& monomials, const double (&factors)[Tiles]) {
+#pragma unroll
+    for (int i = 0; i < 2 * Tiles; ++i)
+      detail::multiplyAdd(sums_[i / 2][i % 2], monomials[i % 2 * 2], monomials[i % 2 * 2 + 1], factors[i / 2]);
   }
 
   __device__ void step(const Four& first, const Four& second) {
-    double2 factors[Tiles];
-#pragma unroll
-    for (int tile = 0; tile < Tiles; ++tile) factors[tile] = __ldg(factors_ + tile * tileStride_);
-    factors_ += kWarpSize;
-#pragma unroll
-    for (int i = 0; i < 2 * Tiles; ++i)
-      detail::multiplyAdd(sums_[i / 2][i % 2], first[i % 2 * 2], first[i % 2 * 2 + 1], factors[i / 2].x);
-#pragma unroll
-    for (int i = 0; i < 2 * Tiles; ++i)
-      detail::multiplyAdd(sums_[i / 2][i % 2], second[i % 2 * 2], second[i % 2 * 2 + 1], factors[i / 2].y);
+    constexpr int kStep = 2 * Tiles * kWarpSize;
+    prefetch(factors_ + (DoublePolynomials::kSpareSteps - 2) * kStep + laneIndex() * (2 * Tiles - 1));
+    double later[Tiles];
+    loadFactors(later);
+    multiply(first, next_);
+    loadFactors(next_);
+    multiply(second, later);
   }
 
   const DoublePolynomials& model_;
-  int tileStride_;
-  const double2* factors_;
+  const double* factors_;
   const float* rows_[4];
+  double next_[Tiles];
   double sums_[Tiles][2][4];
 };
 
@@ -131,35 +141,45 @@ struct Collector {
     mixture = 0;
   }
 
-  template <typename Term>
-  __device__ void add(const Job& job, int firstFrame, int tile, Term term) {
-    const bool ends = ++mixture == job.model.mixtures;
+  template <int Tiles>
+  __device__ void add(const Job& job, int firstFrame, int firstTile, const Product<Tiles>& product) {
+    const int tiles = job.model.tiles();
+    const int frames = job.frames.rows - firstFrame;
+    const int kept = job.terms != nullptr ? frames : 0;
+    float2* terms = reinterpret_cast<float2*>(job.terms) + (offsetOf(firstFrame, tiles) + firstTile) * 4 + laneIndex() % 4;
 #pragma unroll
-    for (int f = 0; f < 4; ++f) {
-      const int frame = firstFrame + 8 * f;
-      highest[f] = greater(highest[f], greater(term(f, 0), term(f, 1)));
-      float2 pair{narrowedLog(term(f, 0) + shifts[f]), narrowedLog(term(f, 1) + shifts[f])};
-      if (job.terms != nullptr && frame < job.frames.rows) {
-        __stcs(reinterpret_cast<float2*>(job.terms + offsetOf(frame, 8 * job.model.tiles()) + 8 * tile + state % 8), pair);
-      }
-      if (job.model.mixtures > 1) {
+    for (int tile = 0; tile < Tiles; ++tile) {
+      if (firstTile + tile == tiles) break;
+#pragma unroll
+      for (int f = 0; f < 4; ++f) {
+        const double first = product.term(tile, f, 0);
+        const double second = product.term(tile, f, 1);
+        highest[f] = greater(highest[f], greater(first, second));
+        const float2 pair{narrowedLog(first + shifts[f]), narrowedLog(second + shifts[f])};
         sums[2 * f].add(pair.x);
         sums[2 * f + 1].add(pair.y);
-        if (!ends) continue;
-        pair = {sums[2 * f].value(), sums[2 * f + 1].value()};
-        sums[2 * f] = sums[2 * f + 1] = {};
+        if (8 * f < kept) __stcs(terms + offsetOf(32 * f, tiles) + 4 * tile, pair);
       }
-      if (frame < job.frames.rows && state < job.out.pitch)
-        *reinterpret_cast<float2*>(job.out.values + offsetOf(frame, job.out.pitch) + state) = pair;
+      if (++mixture == job.model.mixtures) finishStates(job.out, firstFrame, frames);
     }
-    state += ends ? 8 : 0;
-    mixture = ends ? 0 : mixture;
+  }
+
+  __device__ void finishStates(const Densities& out, int firstFrame, int frames) {
+#pragma unroll
+    for (int f = 0; f < 4; ++f) {
+      if (8 * f < frames && state < out.pitch) {
+        *reinterpret_cast<float2*>(out.values + offsetOf(firstFrame + 8 * f, out.pitch) + state) = {sums[2 * f].value(), sums[2 * f + 1].value()};
+      }
+      sums[2 * f] = sums[2 * f + 1] = {};
+    }
+    state += 8;
+    mixture = 0;
   }
 };
 
 // A warp takes 32 frames through all tiles, and once more if a frame needs an offset of its own.
 // The peak that it writes is that of the terms, which a state's sum exceeds by at most its mixtures.
-template <int Tiles, bool Full>
+template <int Tiles, Form Kind>
 __global__ void __launch_bounds__(kBlockThreads, Tiles == 8 ? 2 : 3) densitiesKernel(const Job job) {
   awaitPreviousKernel();
   const int first = static_cast<int>(globalIndex() / kWarpSize) * kWarpFrames + laneIndex() / 4;
@@ -172,13 +192,12 @@ __global__ void __launch_bounds__(kBlockThreads, Tiles == 8 ? 2 : 3) densitiesKe
     collector.start();
     for (int tile = 0; tile < job.model.tiles(); tile += Tiles) {
       Product<Tiles> product(job, first, tile);
-      if constexpr (Full) product.addProducts();
-      if constexpr (!Full) product.addSquares();
-#pragma unroll
-      for (int i = 0; i < Tiles; ++i) {
-        if (tile + i < job.model.tiles())
-          collector.add(job, first, tile + i, [&](int f, int slot) { return product.term(i, f, slot); });
+      if constexpr (Kind == Form::Products) {
+        product.addProducts();
+      } else {
+        product.template addSquares<Kind == Form::SquaresAndMasks>();
       }
+      collector.add(job, first, tile, product);
     }
     bool isFar = false;
 #pragma unroll
@@ -203,9 +222,12 @@ __global__ void __launch_bounds__(kBlockThreads, Tiles == 8 ? 2 : 3) densitiesKe
   }
 }
 
-template <bool Full>
+template <Form Kind>
 auto kernelFor(int tiles) {
-  return tiles == 8 ? densitiesKernel<8, Full> : tiles == 4 ? densitiesKernel<4, Full> : densitiesKernel<1, Full>;
+  if constexpr (Kind != Form::Products) {
+    if (tiles == 8) return densitiesKernel<8, Kind>;
+  }
+  return tiles == 4 ? densitiesKernel<4, Kind> : densitiesKernel<1, Kind>;
 }
 
 }  // namespace
@@ -213,7 +235,8 @@ auto kernelFor(int tiles) {
 void evaluate(const DoublePolynomials& model, View<const float> frames, const Densities& out,
               float* terms, cudaStream_t stream) {
   const int blocks = divUp(frames.rows, kBlockThreads / kWarpSize * kWarpFrames);
-  launch(model.isFull ? kernelFor<true>(model.tilesAtOnce()) : kernelFor<false>(model.tilesAtOnce()),
+  const int tiles = model.tilesAtOnce();
+  launch(model.isFull ? kernelFor<Form::Products>(tiles) : model.hasMasks ? kernelFor<Form::SquaresAndMasks>(tiles) : kernelFor<Form::Squares>(tiles),
          {dim3(blocks), kBlockThreads}, stream, Job{model, frames, out, terms});
 }
 

@@ -10,12 +10,17 @@ namespace {
 constexpr int kBlockThreads = 128;
 constexpr int kWarpSlots = 32;
 constexpr int kMostRows = 10;
+constexpr int kTileFrames = 32;
+// The frames whose shares a thread loads before it uses any.
+constexpr int kBatch = 4;
 
 struct Job {
   DoublePolynomials model;
   View<const float> frames;
   Shares shares;
   int parts;  // into which the rows of moments are divided
+  int partsPerBlock;
+  int runsPerBlock;  // of 32 slots
 };
 
 // The rows of moments that one warp sums. If the model is full they are of one group.
@@ -41,139 +46,195 @@ ANNEX_HD Part partOf(const DoublePolynomials& model, int index) {
   return {0, 0, 0};
 }
 
-// What a lane reads of one frame: the shares of four neighbouring slots, and the values for its
-// column of each row. They are read a step ahead of their use.
+// Where the values of a tile of frames are in shared memory, in doubles. The paddings spread
+// neighbouring frames over the banks.
 template <int Rows, bool Full>
-struct Reader {
-  static constexpr int kValues = Full ? Rows + 1 : Rows / 2;
+struct Tile {
+  // A part's columns come in eights. If Full, its group is first, and then one column for each row.
+  static constexpr int kOctets = Full ? 1 + divUp(Rows, 8) : Rows / 2;
+  static constexpr int kColumnPitch = 8 * kOctets + 4;
 
-  const Job& job;
-  int slot;
-  int state;
-  int firstColumn;
-  int ownDim;
-  float2 posteriors[2];
-  float2 densities[2];
-  float4 terms;
-  float x[kValues];
-
-  __device__ Reader(const Job& work, const Part& part, int firstSlot)
-      : job(work),
-        slot(firstSlot + laneIndex() / 4 * 4),
-        state(slot / 8 / job.model.mixtures * 8 + slot % 8),
-        firstColumn(Full ? 8 * part.group + part.firstRow - job.model.firstStepOf(part.group)
-                         : 4 * part.firstRow + laneIndex() / 4),
-        ownDim(lesser(8 * part.group + laneIndex() / 4, job.model.dims - 1)) {}
-
-  __device__ int columnOf(int i) const { return firstColumn + (Full ? i : 8 * i); }
-  __device__ bool isMask(int i) const { return !Full && columnOf(i) >= job.model.paddedDims(); }
-  __device__ int dimOf(int i) const {
-    if (Full && i == Rows) return ownDim;
-    return lesser(columnOf(i) - (isMask(i) ? job.model.paddedDims() : 0), job.model.dims - 1);
-  }
-
-  // A frame from `end` on has no shares.
-  __device__ void read(int wanted, int end) {
-    constexpr int kAhead = 16;
-    const Shares& shares = job.shares;
-    const int frame = lesser(wanted, end - 1);
-    const int ahead = lesser(wanted + kAhead, end - 1);
-    const int pitch = shares.densities.pitch;
-    const bool isMixed = shares.terms != nullptr;
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const bool exists = wanted < end && state + 2 * half < pitch && slot < 8 * job.model.tiles();
-      const size_t place = offsetOf(frame, pitch) + state + 2 * half;
-      posteriors[half] = exists ? *reinterpret_cast<const float2*>(shares.posteriors + place) : float2{};
-      densities[half] = exists && isMixed ? *reinterpret_cast<const float2*>(shares.densities.values + place) : float2{};
-    }
-    terms = isMixed && slot < 8 * job.model.tiles()
-                ? *reinterpret_cast<const float4*>(shares.terms + offsetOf(frame, 8 * job.model.tiles()) + slot)
-                : float4{};
-#pragma unroll
-    for (int i = 0; i < kValues; ++i) x[i] = __ldg(job.frames.row(frame) + dimOf(i));
-    const size_t place = offsetOf(ahead, pitch) + lesser(state, pitch - 1);
-    prefetch(shares.posteriors + place);
-    prefetch(job.frames.row(ahead) + lesser(dimOf(0) + (Full ? laneIndex() / 4 * 2 : laneIndex() / 4 * 5), job.model.dims - 1));
-    if (!isMixed) return;
-    prefetch(shares.densities.values + place);
-    prefetch(shares.terms + offsetOf(ahead, 8 * job.model.tiles()) + slot);
-  }
-
-  __device__ double share(int i) const {
-    const float posterior = i % 2 == 0 ? posteriors[i / 2].x : posteriors[i / 2].y;
-    if (job.shares.terms == nullptr) return posterior;
-    const float density = i % 2 == 0 ? densities[i / 2].x : densities[i / 2].y;
-    const float term = i == 0 ? terms.x : i == 1 ? terms.y : i == 2 ? terms.z : terms.w;
-    return posterior > 0 ? posterior * quickExp2(term - density) : 0;
-  }
-
-  __device__ double z(int i) const {
-    if (Full) return i < Rows && columnOf(i) >= job.model.dims ? 1 : x[i] - job.model.centres[dimOf(i)];
-    if (isMask(i) || isMissing(x[i])) return isMask(i) && isMissing(x[i]) ? 1 : 0;
-    return x[i] - job.model.centres[dimOf(i)];
+  ANNEX_HD static int sharePitch(const Job& job) { return kWarpSlots * job.runsPerBlock + 4; }
+  ANNEX_HD static int columnsAt(const Job& job, int part) {
+    return kTileFrames * (sharePitch(job) + part * kColumnPitch);
   }
 };
 
-// A warp per slab, 32 slots and part. A lane's slots are the rows g and g + 8 of two products.
+__device__ float2 pairAt(const float* values, bool exists) {
+  return exists ? *reinterpret_cast<const float2*>(values) : float2{};
+}
+
+// A thread takes four neighbouring slots. The first two of each four come first in their run, which
+// is how the warp reads them.
+__device__ void stageShares(const Job& job, int firstSlot, int first, int end, double* tile, int tilePitch) {
+  const int quads = 8 * job.runsPerBlock;
+  const int quad = threadIndex() % quads;
+  const int stride = 4 * job.partsPerBlock;
+  const int slot = firstSlot + 4 * quad;
+  const int state = slot / 8 / job.model.mixtures * 8 + slot % 8;
+  const int pitch = job.shares.densities.pitch;
+  const int termPitch = 8 * job.model.tiles();
+  const int states = slot < termPitch ? pitch - state : 0;
+  const float* posteriors = job.shares.posteriors + offsetOf(first, pitch) + state;
+  const float* densities = job.shares.densities.values + offsetOf(first, pitch) + state;
+  const float* terms = job.shares.terms + offsetOf(first, termPitch) + slot;
+  const bool isMixed = job.shares.terms != nullptr;
+  tile += quad / 8 * kWarpSlots + quad % 8 * 2;
+  for (int batch = threadIndex() / quads; batch < kTileFrames; batch += kBatch * stride) {
+    float2 values[kBatch][2][3];
+#pragma unroll
+    for (int i = 0; i < 2 * kBatch; ++i) {
+      const int f = batch + i / 2 * stride;
+      const bool exists = f < lesser(end - first, kTileFrames) && i % 2 * 2 < states;
+      values[i / 2][i % 2][0] = pairAt(posteriors + f * pitch + i % 2 * 2, exists);
+      values[i / 2][i % 2][1] = pairAt(densities + f * pitch + i % 2 * 2, exists && isMixed);
+      values[i / 2][i % 2][2] = pairAt(terms + offsetOf(f, termPitch) + i % 2 * 2, exists && isMixed);
+    }
+#pragma unroll
+    for (int i = 0; i < 2 * kBatch; ++i) {
+      const int f = batch + i / 2 * stride;
+      const auto& [posterior, density, term] = values[i / 2][i % 2];
+      // The minimum turns the NaN of a state that does not exist into 0.
+      const double2 pair{posterior.x * quickExp2(fminf(term.x - density.x, 0)),
+                         posterior.y * quickExp2(fminf(term.y - density.y, 0))};
+      if (f < kTileFrames) *reinterpret_cast<double2*>(tile + f * tilePitch + i % 2 * 16) = pair;
+    }
+  }
+  // One request per frame and 32 slots, for the next tile.
+  for (int f = kTileFrames + quad % 8 * stride + threadIndex() / quads; f < lesser(end - first, 2 * kTileFrames) && states > 0; f += 8 * stride) {
+    prefetch(posteriors + f * pitch);
+    if (isMixed) prefetch(densities + f * pitch);
+    if (isMixed) prefetch(terms + offsetOf(f, termPitch));
+  }
+}
+
+// The warps of one part stage its z together. `rank` is a thread's place among them.
 template <int Rows, bool Full>
-__global__ void __launch_bounds__(kBlockThreads, 2)
-    momentsKernel(const Job job, Slabs slabs, double* partials) {
-  awaitPreviousKernel();
-  const auto warp = static_cast<int>(globalIndex() / kWarpSize);
-  const int slotRuns = job.model.slots() / kWarpSlots;
-  const int slab = warp / job.parts / slotRuns;
-  if (slab >= slabs.count) return;
-  const Part part = partOf<Rows>(job.model, warp % job.parts);
-  Reader<Rows, Full> reader(job, part, warp / job.parts % slotRuns * kWarpSlots);
-  const int q = laneIndex() % 4;
-  const int end = slabs.endOf(slab);
-  double sums[Rows][2][4] = {};
+__device__ void stageColumns(const Job& job, const Part& part, int rank, int first, int end, double* tile) {
+  constexpr int kOctets = Tile<Rows, Full>::kOctets;
+  const DoublePolynomials& model = job.model;
+  const int firstColumn = rank % 8 + (Full ? 8 * part.group + part.firstRow - model.firstStepOf(part.group) - 8 : 4 * part.firstRow);
+  int dims[kOctets];
+  double centres[kOctets];
+  bool isSpecial[kOctets];  // the column of ones, or a mask
+#pragma unroll
+  for (int i = 0; i < kOctets; ++i) {
+    const int column = Full && i == 0 ? 8 * part.group + rank % 8 : firstColumn + 8 * i;
+    isSpecial[i] = column >= (Full ? model.dims : model.paddedDims());
+    dims[i] = lesser(column - (!Full && isSpecial[i] ? model.paddedDims() : 0), model.dims - 1);
+    centres[i] = model.centres[dims[i]];
+  }
+  const int stride = 4 * job.runsPerBlock;
+  constexpr int kFrames = kOctets > 3 ? 2 : 4;
+  for (int batch = rank / 8; batch < kTileFrames; batch += kFrames * stride) {
+    float x[kFrames][kOctets];
+#pragma unroll
+    for (int f = 0; f < kFrames; ++f) {
+      const float* row = job.frames.row(lesser(first + batch + f * stride, end - 1));
+#pragma unroll
+      for (int i = 0; i < kOctets; ++i) x[f][i] = __ldg(row + dims[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < kFrames * kOctets; ++i) {
+      const int f = batch + i / kOctets * stride;
+      const float value = x[i / kOctets][i % kOctets];
+      const bool isGap = !Full && isMissing(value);
+      const double z = isSpecial[i % kOctets] ? (Full || isGap ? 1 : 0) : isGap ? 0 : value - centres[i % kOctets];
+      if (f < kTileFrames) tile[f * Tile<Rows, Full>::kColumnPitch + 8 * (i % kOctets) + rank % 8] = z;
+    }
+  }
+  if (rank >= kTileFrames || first + kTileFrames + rank >= end) return;
+  prefetch(job.frames.row(first + kTileFrames + rank) + dims[0]);
+  prefetch(job.frames.row(first + kTileFrames + rank) + dims[kOctets - 1]);
+}
+
+// A warp's sums. A lane's four slots are the rows g and g + 8 of two products.
+template <int Rows, bool Full>
+struct Sums {
+  double moments[Rows][2][4] = {};
   double counts[4] = {};
-  reader.read(slabs.beginOf(slab) + q, end);
-  for (int frame = slabs.beginOf(slab); frame < end; frame += 4) {
-    double shares[4];
+
+  // Adds four frames. The pointers are to this lane's.
+  __device__ void add(const double* shareRow, const double* columns, int rows) {
+    const int g = laneIndex() / 4;
+    const double2 shares[] = {reinterpret_cast<const double2*>(shareRow)[g], reinterpret_cast<const double2*>(shareRow)[8 + g]};
     double monomials[Rows];
 #pragma unroll
-    for (int i = 0; i < 4; ++i) counts[i] += shares[i] = reader.share(i);
-#pragma unroll
     for (int row = 0; row < Rows; ++row) {
-      if constexpr (Full) {
-        monomials[row] = reader.z(row) * reader.z(Rows);
-      } else {
-        monomials[row] = row % 2 == 0 ? reader.z(row / 2) : reader.z(row / 2) * reader.z(row / 2);
-      }
+      const double z = columns[Full ? 8 + row : row / 2 * 8 + g];
+      monomials[row] = Full ? z * columns[g] : row % 2 == 0 ? z : z * z;
     }
-    reader.read(frame + 4 + q, end);
+#pragma unroll
+    for (int i = 0; i < 4; ++i) counts[i] += i % 2 == 0 ? shares[i / 2].x : shares[i / 2].y;
 #pragma unroll
     for (int i = 0; i < 2 * Rows; ++i) {
-      if (i / 2 < part.rows)
-        detail::multiplyAdd(sums[i / 2][i % 2], shares[i % 2 * 2], shares[i % 2 * 2 + 1], monomials[i / 2]);
+      if (i / 4 * 2 >= rows) break;
+      detail::multiplyAdd(moments[i / 2][i % 2], shares[i % 2].x, shares[i % 2].y, monomials[i / 2]);
     }
   }
+
+  __device__ void store(const DoublePolynomials& model, const Part& part, double* totals) const {
+    const int q = laneIndex() % 4;
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    auto* out = reinterpret_cast<double2*>(
-        partials + (offsetOf(slab, job.model.slots()) + reader.slot + i) * job.model.totalsPerSlot());
+    for (int i = 0; i < 4; ++i) {
+      auto* out = reinterpret_cast<double2*>(totals + offsetOf(laneIndex() / 4 * 4 + i, model.totalsPerSlot()));
 #pragma unroll
-    for (int row = 0; row < Rows; ++row) {
-      const double(&sum)[4] = sums[row][i / 2];
-      if (row < part.rows) out[4 * (part.firstRow + row) + q] = {sum[i % 2 * 2], sum[i % 2 * 2 + 1]};
+      for (int row = 0; row < Rows; ++row) {
+        const double(&sum)[4] = moments[row][i / 2];
+        if (row < part.rows) out[4 * (part.firstRow + row) + q] = {sum[i % 2 * 2], sum[i % 2 * 2 + 1]};
+      }
+      const double count = detail::warpSum<4>(counts[i]);
+      if (part.firstRow == 0 && q == 0) out[4 * model.momentRows()] = {count, 0};
     }
-    const double count = detail::warpSum<4>(counts[i]);
-    if (part.firstRow == 0 && q == 0) out[4 * job.model.momentRows()] = {count, 0};
   }
+};
+
+// A warp per slab, run of 32 slots and part. blockIdx.y is the slab. While one block stages a tile,
+// another on its multiprocessor multiplies.
+template <int Rows, bool Full>
+__global__ void __launch_bounds__(kBlockThreads, Rows > 2 ? 2 : 4)
+    momentsKernel(const Job job, Slabs slabs, double* partials) {
+  awaitPreviousKernel();
+  using Places = Tile<Rows, Full>;
+  extern __shared__ double2 memory[];
+  auto* tile = reinterpret_cast<double*>(memory);
+  const int across = divUp(job.parts, job.partsPerBlock);
+  const int firstSlot = static_cast<int>(blockIdx.x) / across * job.runsPerBlock * kWarpSlots;
+  const int run = warpIndex() % job.runsPerBlock;
+  const int ownPart = warpIndex() / job.runsPerBlock;
+  const Part part = partOf<Rows>(job.model, static_cast<int>(blockIdx.x) % across * job.partsPerBlock + ownPart);
+  const int slot = firstSlot + run * kWarpSlots;
+  const bool works = part.rows > 0 && slot < job.model.slots();
+  double* columns = tile + Places::columnsAt(job, ownPart);
+  const auto slab = static_cast<int>(blockIdx.y);
+  const int end = slabs.endOf(slab);
+  Sums<Rows, Full> sums;
+  for (int first = slabs.beginOf(slab); first < end; first += kTileFrames) {
+    stageShares(job, firstSlot, first, end, tile, Places::sharePitch(job));
+    if (part.rows > 0) stageColumns<Rows, Full>(job, part, run * kWarpSize + laneIndex(), first, end, columns);
+    __syncthreads();
+#pragma unroll 2
+    for (int f = laneIndex() % 4; works && f < kTileFrames; f += 4)
+      sums.add(tile + f * Places::sharePitch(job) + run * kWarpSlots, columns + f * Places::kColumnPitch, part.rows);
+    __syncthreads();
+  }
+  if (works) sums.store(job.model, part, partials + (offsetOf(slab, job.model.slots()) + slot) * job.model.totalsPerSlot());
 }
 
 template <int Rows, bool Full>
 void addParts(Job job, Scratch scratch, double* totals, cudaStream_t stream) {
+  constexpr int kWarps = kBlockThreads / kWarpSize;
   while (partOf<Rows>(job.model, job.parts).rows > 0) ++job.parts;
-  const int warps = job.parts * (job.model.slots() / kWarpSlots);
-  sumInSlabs<double>(job.frames.rows, greater(16 * multiprocessors() / warps, 1), kAnyLength,
+  const int runs = job.model.slots() / kWarpSlots;
+  job.runsPerBlock = lesser(runs, kWarps);
+  job.partsPerBlock = lesser(job.parts, kWarps / job.runsPerBlock);
+  const int blocks = divUp(runs, job.runsPerBlock) * divUp(job.parts, job.partsPerBlock);
+  const int warps = job.runsPerBlock * job.partsPerBlock;
+  const size_t bytes = sizeof(double) * Tile<Rows, Full>::columnsAt(job, job.partsPerBlock);
+  sumInSlabs<double>(job.frames.rows, greater(16 / warps * multiprocessors() / blocks, 1), kAnyLength,
                      offsetOf(job.model.slots(), job.model.totalsPerSlot()), scratch, totals, stream,
                      [&](const Slabs& slabs, double* partials) {
-                       const int blocks = divUp(slabs.count * warps, kBlockThreads / kWarpSize);
-                       launch(momentsKernel<Rows, Full>, {dim3(blocks), kBlockThreads}, stream, job,
+                       launch(momentsKernel<Rows, Full>, {dim3(blocks, slabs.count), dim3(warps * kWarpSize), bytes}, stream, job,
                               slabs, partials);
                      });
 }
@@ -185,7 +246,7 @@ void addMoments(const DoublePolynomials& model, View<const float> frames, const 
   const auto add = model.isFull               ? addParts<kMostRows, true>
                    : model.momentRows() == 2 ? addParts<2, false>
                                              : addParts<kMostRows, false>;
-  add({model, frames, shares, 0}, scratch, totals, stream);
+  add({model, frames, shares, 0, 0, 0}, scratch, totals, stream);
 }
 
 }  // namespace annex::hmm::cuda

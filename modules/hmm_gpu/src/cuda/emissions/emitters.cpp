@@ -145,13 +145,14 @@ class DoubleEmitter final : public FrameEmitter {
   DoubleEmitter(const EmitterSetup& setup, DoubleExpansion host, double level)
       : FrameEmitter(setup, level, 8 * host.shape.tiles()),
         host_(std::move(host)),
-        centres_(setup.context, host_.centres),
-        constants_(setup.context, host_.constants),
-        factors_(setup.context, host_.factors),
         polynomials_(host_.shape) {
-    polynomials_.centres = centres_.data();
-    polynomials_.constants = constants_.data();
-    polynomials_.factors = factors_.data();
+    std::vector<double> all = std::move(host_.factors);
+    all.insert(all.end(), host_.constants.begin(), host_.constants.end());
+    all.insert(all.end(), host_.centres.begin(), host_.centres.end());
+    arrays_ = {setup.context, all};
+    polynomials_.factors = arrays_.data();
+    polynomials_.centres = arrays_.data() + all.size() - host_.centres.size();
+    polynomials_.constants = polynomials_.centres - host_.constants.size();
   }
 
   Densities evaluate(const Observed& observed, Arena& arena, Scratch /*scratch*/) override {
@@ -169,10 +170,8 @@ class DoubleEmitter final : public FrameEmitter {
 
  private:
   DoubleExpansion host_;
-  Array<double> centres_;
-  Array<double> constants_;
-  Array<double2> factors_;
   DoublePolynomials polynomials_;
+  Array<double> arrays_;
 };
 
 class HalfEmitter final : public FrameEmitter {

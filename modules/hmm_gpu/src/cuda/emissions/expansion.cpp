@@ -28,22 +28,29 @@ struct Moments {
 class SlotWriter {
  public:
   SlotWriter(DoubleExpansion& out, int slot)
-      : shape_(out.shape),
-        first_(&out.factors[detail::offsetOf(slot / 8 * 32, shape_.steps()) + slot % 8 * 4]) {}
+      : shape_(out.shape), half_(32 * shape_.tilesAtOnce()) {
+    const int run = 8 * shape_.tilesAtOnce();
+    first_ = &out.factors[detail::offsetOf(slot / run * 2 * half_, shape_.steps()) + slot % run * 4];
+  }
 
   void setColumn(int column, double linear, double quadratic) const {
-    first_[column / 4 * 32 + column % 4] = {kLog2E * linear, kLog2E * quadratic};
+    set(column / 4, 0, column % 4, linear);
+    set(column / 4, 1, column % 4, quadratic);
   }
 
   // Of z_low z_high, or of z_low alone if `high` is the number of dimensions.
   void setProduct(int low, int high, double factor) const {
-    double2& pair = first_[(shape_.firstStepOf(low / 8) + high - low / 8 * 8) * 32 + low % 4];
-    (low % 8 < 4 ? pair.x : pair.y) = kLog2E * factor;
+    set(shape_.firstStepOf(low / 8) + high - low / 8 * 8, low % 8 / 4, low % 4, factor);
   }
 
  private:
+  void set(int step, int half, int q, double factor) const {
+    first_[detail::offsetOf(2 * step + half, half_) + q] = kLog2E * factor;
+  }
+
   const DoublePolynomials& shape_;
-  double2* first_;
+  int half_;  // the doubles in half a step
+  double* first_;
 };
 
 // What the polynomial adds to the constant, and the size of the terms that cancel in it.
@@ -183,9 +190,10 @@ std::optional<DoubleExpansion> DoubleExpansion::of(const Model& model, const Pre
   constexpr double kLargestMagnitude = 1e9;
   DoubleExpansion out{{model.states, model.mixtures, model.dims(), model.isFull(), hasMasks, nullptr, nullptr, nullptr},
                       centresOf(model), {}, {}};
-  const size_t tiles = detail::roundUp(out.shape.tiles(), out.shape.tilesAtOnce());
+  const size_t atOnce = out.shape.tilesAtOnce();
+  const size_t tiles = detail::roundUp<size_t>(out.shape.tiles(), atOnce);
   out.constants.assign(8 * tiles, -HUGE_VAL);
-  out.factors.assign(32 * tiles * out.shape.steps(), {0, 0});
+  out.factors.resize(64 * (tiles * out.shape.steps() + atOnce * DoublePolynomials::kSpareSteps));
   const Components all = prepared.view();
   for (int c = 0; c < model.components(); ++c) {
     const int slot = out.shape.slotOf(c / model.mixtures, c % model.mixtures);

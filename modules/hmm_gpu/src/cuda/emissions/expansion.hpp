@@ -32,7 +32,7 @@ struct DoubleExpansion {
   DoublePolynomials shape;  // without its addresses
   std::vector<double> centres;
   std::vector<double> constants;
-  std::vector<double2> factors;
+  std::vector<double> factors;
 };
 
 }  // namespace annex::hmm::cuda

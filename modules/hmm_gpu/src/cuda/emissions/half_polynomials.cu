@@ -61,6 +61,7 @@ template <int Steps>
 __device__ void loadFeatures(const HalfPolynomials& model, const Observed& observed, int first,
                              SplitTile (&features)[2][Steps]) {
   bool withinRange = true;
+  bool hasGap = false;
 #pragma unroll
   for (int step = 0; step < Steps; ++step) {
     const int dim = step * 8 + laneIndex() % 4 * 2;
@@ -74,6 +75,7 @@ __device__ void loadFeatures(const HalfPolynomials& model, const Observed& obser
       for (int i = 0; i < 2; ++i) {
         z[i] = (row[lesser(dim + i, model.dims - 1)] - axes[i].x) * axes[i].y;
         withinRange &= fabsf(z[i]) <= kLargestZ;
+        hasGap |= isMissing(z[i]);
       }
       linear[f] = detail::splitPair<kHalf>(z[0], z[1]);
       squared[f] = detail::splitPair<kHalf>(z[0] * z[0], z[1] * z[1]);
@@ -81,7 +83,9 @@ __device__ void loadFeatures(const HalfPolynomials& model, const Observed& obser
     features[0][step] = tileOf(linear[0], linear[1], squared[0], squared[1]);
     features[1][step] = tileOf(linear[2], linear[3], squared[2], squared[3]);
   }
-  if (!withinRange) refute(observed.findings, kFitsHalves);
+  if (withinRange) return;
+  refute(observed.findings, kFitsHalves);
+  if (hasGap && observed.findings->notMissing == ~0U) atomicMin(&observed.findings->notMissing, ~1U);
 }
 
 // A warp keeps the features of 32 frames in registers and loops over all terms, which stay in the

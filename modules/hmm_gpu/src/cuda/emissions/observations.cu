@@ -15,11 +15,19 @@ __global__ void surveyKernel(Family family, Observed observed, int lanes, double
   const View<const float> frames = observed.frames;
   const auto frame = static_cast<int>(globalIndex() / lanes);
   const int rank = threadIndex() % lanes;
+  const int cols = frame < frames.rows ? frames.cols : 0;
+  const float* row = frames.row(frame);
+  bool isPlain = family != Family::Poisson;
+#pragma unroll 8
+  for (int d = rank; d < cols; d += lanes) isPlain &= fabsf(row[d]) < INFINITY;
+  if (__all_sync(kAllLanes, isPlain)) {
+    if (rank == 0 && cols > 0) offsets[frame] = 0;
+    return;
+  }
   int missing = 0;
   double common = 0;
-#pragma unroll 4
-  for (int d = rank; d < (frame < frames.rows ? frames.cols : 0); d += lanes) {
-    const float value = frames(frame, d);
+  for (int d = rank; d < cols; d += lanes) {
+    const float value = row[d];
     if (!isAllowed(family, value)) reportBadFrame(observed, frame);
     missing += isMissing(value) ? 1 : 0;
     common += commonTermOf(family, value);
@@ -57,7 +65,7 @@ __global__ void peaksKernel(Densities densities, int rows) {
 }  // namespace
 
 void survey(Family family, const Observed& observed, double* offsets, cudaStream_t stream) {
-  const int lanes = lanesFor(observed.frames.cols / 8);
+  const int lanes = lanesFor(observed.frames.cols / 12);
   launch(surveyKernel, threadsFor(offsetOf(observed.frames.rows, lanes)), stream, family, observed,
          lanes, offsets);
 }
