@@ -1,4 +1,4 @@
-"""Rewrites the generated tables and the chart of doc/performance.md from one run of the benchmarks.
+"""Rewrites the generated tables and the charts of doc/performance.md from one run of the benchmarks.
 
 usage: report.py RESULTS_FOLDER DOC_FOLDER
 """
@@ -128,7 +128,7 @@ def techniques(results: Results) -> str:
 
 def hmm(results: Results) -> str:
     rows: Rows = []
-    for name in results.names("hmm/.*"):
+    for name in results.names("hmm/(?!sweep|select|score-each).*"):
         ours, one = results.runs[f"{name}/cuda"], results.runs.get(f"{name}/one-thread")
         gain = shown(ours["frames"] / one["frames"]) if one else ""
         speeds = [shown(ours["frames"] / 1e6), shown(ours["FLOP"] / 1e12)]
@@ -175,6 +175,52 @@ def chart(results: Results) -> str:
     return "\n".join([*parts, "</svg>", ""])
 
 
+def sweep_panel(results: Results, left: int, axis: str, kinds: dict[str, str]) -> list[str]:
+    """Time per FLOP over one size, both on logarithmic axes."""
+
+    def point(size: float, picoseconds: float) -> tuple[int, int]:
+        return round(left + 46 * math.log2(size / 4)), round(
+            280 - 60 * math.log10(picoseconds * 100)
+        )
+
+    parts = [f'<text x="{left + 160}" y="316" text-anchor="middle">{axis}</text>']
+    for size in (4, 8, 16, 32, 64, 128, 256, 512):
+        x = point(size, 1)[0]
+        parts.append(f'<path d="M{x} 40V280" stroke="#ddd"/>')
+        parts.append(f'<text x="{x}" y="296" text-anchor="middle">{size}</text>')
+    for level in (0.01, 0.1, 1, 10, 100):
+        y = point(4, level)[1]
+        parts.append(f'<path d="M{left} {y}h322" stroke="#ddd"/>')
+        parts.append(f'<text x="{left - 6}" y="{y + 4}" text-anchor="end">{level}</text>')
+    for row, (kind, colour) in enumerate(
+        zip(kinds, ("#0072b2", "#d55e00", "#009e73"), strict=False)
+    ):
+        points = [
+            point(int(name.split("/")[-1]), 1e12 / results.runs[f"{name}/cuda"]["FLOP"])
+            for name in results.names(f"hmm/sweep/{kind}/.*")
+        ]
+        line = " ".join(f"{x},{y}" for x, y in points)
+        parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
+        parts += [f'<circle cx="{x}" cy="{y}" r="2.5" fill="{colour}"/>' for x, y in points]
+        place = f'x="{left + 318}" y="{56 + 16 * row}" text-anchor="end"'
+        parts.append(f'<text {place} fill="{colour}">{kinds[kind]}</text>')
+    return parts
+
+
+def hmm_sweep(results: Results) -> str:
+    states = {"categorical": "Training", "decode": "Viterbi", "long": "Training on one sequence"}
+    features = {"gmm": "8 diagonal Gaussians a state", "full": "One full Gaussian a state"}
+    parts = [
+        '<svg xmlns="http://www.w3.org/2000/svg" width="800" height="330"'
+        ' font-family="sans-serif" font-size="12">',
+        '<rect width="100%" height="100%" fill="white"/>',
+        f'<text x="10" y="20">Picoseconds per FLOP: {escape(results.machine)}</text>',
+        *sweep_panel(results, 50, "States", states),
+        *sweep_panel(results, 450, "Features, with 32 states", features),
+    ]
+    return "\n".join([*parts, "</svg>", ""])
+
+
 def sections(results: Results) -> dict[str, str]:
     gigabytes = {"GB/s": ("bytes", 1e9)}
     features = {"Keypoints": ("keypoints", 1.0), "Paired, %": ("paired_percent", 1.0)}
@@ -201,6 +247,7 @@ def sections(results: Results) -> dict[str, str]:
         "tensor": with_peers(results, "tensor/(house|points200|image4000)", {}),
         "techniques": techniques(results),
         "hmm": hmm(results),
+        "hmm-many": with_peers(results, "hmm/(select|score-each).*", {}),
         "cholesky": with_peers(results, "cholesky/.*", {"TFLOP/s": ("FLOP", 1e12), **gigabytes}),
         "solve": with_peers(results, "solve.*", {}),
         "search": with_peers(results, "search/(?!20MB).*", {"Compile, ms": ("compile_ms", 1)}),
@@ -232,6 +279,7 @@ def main() -> None:
         flags=re.DOTALL,
     )
     replace(page.with_name("speed.svg"), chart(results))
+    replace(page.with_name("hmm-sweep.svg"), hmm_sweep(results))
     replace(page, text)
 
 

@@ -1,4 +1,5 @@
-// Trains a hidden Markov model on the sequences in a table or a FASTA file, and applies it to others.
+// Trains a hidden Markov model on the sequences in a table or a FASTA file, and applies it to
+// others.
 #include <algorithm>
 #include <iostream>
 
@@ -26,7 +27,8 @@ struct Options {
 
 // The seconds that a core takes for one pass of training.
 double secondsFor(const HMM& model, int states, const Sequences& data) {
-  const bool isFull = model.getEmission() == HMM::Emission::Full || model.getEmission() == HMM::Emission::Tied;
+  const bool isFull =
+      model.getEmission() == HMM::Emission::Full || model.getEmission() == HMM::Emission::Tied;
   const double terms = std::pow(data.observations.cols, isFull ? 2 : 1) * model.getMixtures();
   return 1e-9 * data.observations.rows * states * (90.0 + states + 2 * terms);
 }
@@ -64,7 +66,8 @@ HMM::Fit bestFit(const Options& options, const Sequences& data) {
   const cv::Ptr<HMM> model = training.createModel(data.schema);
   allowLongSequences(*model);
   double seconds = 0;
-  for (const int states : training.states) seconds += options.restarts * secondsFor(*model, states, data);
+  for (const int states : training.states)
+    seconds += options.restarts * secondsFor(*model, states, data);
   const size_t tasks = std::max(data.lengths.size(), training.states.size() * options.restarts);
   const auto cores = static_cast<double>(std::min<size_t>(tasks, cv::getNumThreads()));
   if (keepToCpuFor(seconds * training.iterations.value_or(kUsualIterations) / cores)) {
@@ -84,7 +87,8 @@ HMM::Fit bestFit(const Options& options, const Sequences& data) {
   const HMM::Criterion criterion = options.criterion == "bic"   ? HMM::Criterion::Bic
                                    : options.criterion == "aic" ? HMM::Criterion::Aic
                                                                 : HMM::Criterion::Likelihood;
-  const std::vector<HMM::Fit> fits = model->select(data.observations, data.lengths, training.states, options.restarts, criterion);
+  const std::vector<HMM::Fit> fits =
+      model->select(data.observations, data.lengths, training.states, options.restarts, criterion);
   if (training.states.size() > 1) describeFits(fits);
   if (!training.iterations && fits[0].iterations == model->getTermCriteria().maxCount)
     std::cerr << "the likelihood was still rising; --iterations allows more\n";
@@ -100,9 +104,11 @@ void train(const Options& options) {
   ModelFile{fit.model, data.schema}.save(options.training.output);
   const std::vector<int> states = statesOf(*fit.model, data);
   describeStates(*fit.model, data, states);
-  if (!options.plot.empty()) writePicture(options.plot, drawSeries(data, states, fit.model->getStates()));
+  if (!options.plot.empty())
+    writePicture(options.plot, drawSeries(data, states, fit.model->getStates()));
   std::cout << cv::format("%d frames in %zu sequences, trained in %.1f ms; log-likelihood %.10g\n",
-                          data.observations.rows, data.lengths.size(), milliseconds, fit.logLikelihood);
+                          data.observations.rows, data.lengths.size(), milliseconds,
+                          fit.logLikelihood);
 }
 
 // A model, and the data to apply it to.
@@ -133,14 +139,16 @@ void decode(const Options& options) {
   const Job job(options.model, options.training.data);
   const std::vector<int> states = statesOf(*job.model, job.data);
   (options.segments ? printSegments : printStates)(job.data, states);
-  if (!options.plot.empty()) writePicture(options.plot, drawSeries(job.data, states, job.model->getStates()));
+  if (!options.plot.empty())
+    writePicture(options.plot, drawSeries(job.data, states, job.model->getStates()));
 }
 
 void posteriors(const Options& options) {
   const Job job(options.model, options.training.data);
   cv::Mat probabilities;
   if (options.filters) job.model->filter(job.data.observations, job.data.lengths, probabilities);
-  if (!options.filters) job.model->posteriors(job.data.observations, job.data.lengths, probabilities);
+  if (!options.filters)
+    job.model->posteriors(job.data.observations, job.data.lengths, probabilities);
   printProbabilities(job.data, probabilities);
 }
 
@@ -152,7 +160,8 @@ void classify(const Options& options) {
   for (const Path& path : options.models) {
     const ModelFile file = ModelFile::load(path);
     if (file.schema.features != first.features || file.schema.alphabet != first.alphabet)
-      throw std::runtime_error(path.string() + ": has other features or symbols than " + options.models[0].string());
+      throw std::runtime_error(path.string() + ": has other features or symbols than " +
+                               options.models[0].string());
     allowLongSequences(*models.emplace_back(file.model));
     names.push_back(csvField(path.string()));
   }
@@ -161,8 +170,10 @@ void classify(const Options& options) {
   std::cout << "sequence,best," << joined(names, ",") << '\n';
   for (int i = 0; i < scores.rows; ++i) {
     const double* best = std::max_element(scores[i], scores[i] + scores.cols);
-    std::cout << csvField(job.data.names[i]) << ',' << (std::isfinite(*best) ? names[best - scores[i]] : "");
-    for (int model = 0; model < scores.cols; ++model) std::cout << cv::format(",%.10g", scores(i, model));
+    std::cout << csvField(job.data.names[i]) << ','
+              << (std::isfinite(*best) ? names[best - scores[i]] : "");
+    for (int model = 0; model < scores.cols; ++model)
+      std::cout << cv::format(",%.10g", scores(i, model));
     std::cout << '\n';
   }
 }
@@ -171,7 +182,9 @@ void Options::declare(CLI::App& app) {
   constexpr const char* kPlot = "A picture of the series, coloured by state";
   app.require_subcommand(1);
   const auto add = [&](const char* name, const char* description, auto function) {
-    return app.add_subcommand(name, description)->callback([this, function] { command = function; });
+    return app.add_subcommand(name, description)->callback([this, function] {
+      command = function;
+    });
   };
   const auto addUse = [&](const char* name, const char* description, auto function) {
     CLI::App* use = add(name, description, function);
@@ -181,7 +194,8 @@ void Options::declare(CLI::App& app) {
   };
   CLI::App* trains = add("train", "Fit a model and save it", train);
   training.declare(*trains);
-  trains->add_option("--restarts", restarts, "Fits for each number of states")->capture_default_str();
+  trains->add_option("--restarts", restarts, "Fits for each number of states")
+      ->capture_default_str();
   trains->add_option("--criterion", criterion, "What chooses among the fits")
       ->capture_default_str()
       ->transform(CLI::IsMember({"bic", "aic", "likelihood"}, CLI::ignore_case));
@@ -192,7 +206,8 @@ void Options::declare(CLI::App& app) {
   decodes->add_option("--plot", plot, kPlot);
   addUse("posteriors", "Print each frame's probability of each state as CSV", posteriors)
       ->add_flag("--filter", filters, "Use no later frames");
-  CLI::App* classifies = add("classify", "Print each sequence's best model and all scores as CSV", classify);
+  CLI::App* classifies =
+      add("classify", "Print each sequence's best model and all scores as CSV", classify);
   classifies->add_option("data", training.data, "A file with the models' features")->required();
   classifies->add_option("models", models, "What train saved")->required();
 }

@@ -1,5 +1,5 @@
-// One Baum-Welch iteration, unless the name says otherwise. The data is drawn from one random model,
-// and another is trained on it.
+// One Baum-Welch iteration, unless the name says otherwise. The data is drawn from one random
+// model, and another is trained on it.
 #include <numeric>
 
 #include <annex/hmm_gpu.hpp>
@@ -30,8 +30,8 @@ struct Workload {
   double flopPerFrame() const {
     const double edges = 1.0 * shape.states * (shape.band > 0 ? shape.band : shape.states);
     const double terms = shape.emission == Emission::Categorical ? 0
-                         : shape.emission == Emission::Full      ? shape.width * (shape.width + 3) / 2.0
-                                                                 : 2 * shape.width;
+                         : shape.emission == Emission::Full ? shape.width * (shape.width + 3) / 2.0
+                                                            : 2 * shape.width;
     const double densities = 2 * terms * shape.states * shape.mixtures;
     return work == Work::Train ? 6 * edges + 2 * densities : 2 * edges + densities;
   }
@@ -43,7 +43,9 @@ struct Workload {
     for (int from = 0; from < shape.states; ++from) {
       for (int ahead = 0; ahead < shape.states; ++ahead) {
         transitions(from, (from + ahead) % shape.states) =
-            ahead == 0 ? 0.91 : ahead < 4 ? 0.03 : std::pow(0.1, 20 + 7 * ahead % 330);
+            ahead == 0  ? 0.91
+            : ahead < 4 ? 0.03
+                        : std::pow(0.1, 20 + 7 * ahead % 330);
       }
     }
     drawn->setParameters({{}, transitions, {}, {}, {}, {}});
@@ -64,12 +66,14 @@ const cv::Mat& observationsOf(const Workload& work) {
   kept.first = work.name;
   cv::vconcat(parts, kept.second);
   cv::RNG rng(1);
-  for (auto left = static_cast<size_t>(work.missing * static_cast<double>(kept.second.total())); left > 0; --left)
+  for (auto left = static_cast<size_t>(work.missing * static_cast<double>(kept.second.total()));
+       left > 0; --left)
     kept.second.at<float>(rng.uniform(0, kept.second.rows), rng.uniform(0, kept.second.cols)) = NAN;
   return kept.second;
 }
 
-void run(benchmark::State& state, Stream& stream, const Workload& work, int sequences, Input input) {
+void run(benchmark::State& state, Stream& stream, const Workload& work, int sequences,
+         Input input) {
   const cv::Mat host = observationsOf(work).rowRange(0, sequences * work.length);
   const GpuMat device = input == Input::Device ? GpuMat(host, stream) : GpuMat();
   const std::vector<int> lengths = work.lengths(sequences);
@@ -88,11 +92,13 @@ void run(benchmark::State& state, Stream& stream, const Workload& work, int sequ
   const auto scoreOn = [&](Stream& queue) {
     const cv::Mat first = host.rowRange(0, std::min(work.length, 20000));
     cv::Mat states;
-    return work.work == Work::Decode ? model->decode(first, cv::noArray(), states, cv::noArray(), queue)
-                                     : model->score(first, cv::noArray(), cv::noArray(), queue);
+    return work.work == Work::Decode
+               ? model->decode(first, cv::noArray(), states, cv::noArray(), queue)
+               : model->score(first, cv::noArray(), cv::noArray(), queue);
   };
   Stream cpu(Backend::CPU);
-  check(std::abs(scoreOn(stream) / scoreOn(cpu) - 1) < 1e-5, "the score differs from double precision");
+  check(std::abs(scoreOn(stream) / scoreOn(cpu) - 1) < 1e-5,
+        "the score differs from double precision");
   const auto perSecond = benchmark::Counter::kIsIterationInvariantRate;
   state.counters["frames"] = {1.0 * host.rows, perSecond};
   state.counters["FLOP"] = {host.rows * work.flopPerFrame(), perSecond};
@@ -121,7 +127,8 @@ void addWorkload(const Workload& work) {
 }
 
 void addSweeps() {
-  const auto addOne = [](const char* kind, int size, const test::HmmShape& shape, int sequences, int length, Work work = Work::Train) {
+  const auto addOne = [](const char* kind, int size, const test::HmmShape& shape, int sequences,
+                         int length, Work work = Work::Train) {
     const std::string name = cv::format("sweep/%s/%d", kind, size);
     addOnGpu(name, {name, shape, sequences, length, work});
   };
@@ -144,7 +151,8 @@ void addManyModels() {
     test::setIterations(*model, 100);
     std::vector<HMM::Fit> fits;
     measureByClock(state, [&] {
-      fits = model->select(observationsOf(work), cv::noArray(), {2, 3, 4, 5}, 16, HMM::Criterion::Bic, stream);
+      fits = model->select(observationsOf(work), cv::noArray(), {2, 3, 4, 5}, 16,
+                           HMM::Criterion::Bic, stream);
     });
     check(fits[0].model->getStates() == 4, "another number of states was chosen");
   });
@@ -153,7 +161,9 @@ void addManyModels() {
     std::vector<cv::Ptr<HMM>> models;
     for (int seed = 1; seed <= 100; ++seed) models.push_back(work.model(seed));
     cv::Mat scores;
-    measureByClock(state, [&] { HMM::scoreEach(models, observationsOf(work), work.lengths(100), scores, stream); });
+    measureByClock(state, [&] {
+      HMM::scoreEach(models, observationsOf(work), work.lengths(100), scores, stream);
+    });
     cv::Point best;
     cv::minMaxLoc(scores.row(99), nullptr, nullptr, nullptr, &best);
     check(best.x == 0, "another model scores best");
@@ -183,7 +193,12 @@ void addAll() {
            {"categorical-converged-score", categorical, 1024, 1000, Work::Score, true},
            {"decode-256", categorical, 1024, 1000, Work::Decode},
            {"long-64", {Emission::Diagonal, 64, 4}, 1, 1000000},
-           {"long-64-converged", {Emission::Diagonal, 64, 4, 1, 0, 3}, 1, 1000000, Work::Train, true}})
+           {"long-64-converged",
+            {Emission::Diagonal, 64, 4, 1, 0, 3},
+            1,
+            1000000,
+            Work::Train,
+            true}})
     addOnGpu(work.name, work);
   addManyModels();
   addSweeps();

@@ -20,7 +20,8 @@ bool isDigit(char letter) { return letter >= '0' && letter <= '9'; }
 std::optional<double> plainNumberOf(std::string_view text) {
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) return std::nullopt;
+  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value))
+    return std::nullopt;
   return value;
 }
 
@@ -36,9 +37,10 @@ bool isGrouped(std::string_view digits, char mark) {
 // Without currency signs, and with ASCII for typographic signs, spaces and digits.
 std::string inAscii(std::string_view cell) {
   static const std::pair<std::string_view, std::string_view> kForms[] = {
-      {"−", "-"}, {"–", "-"}, {"－", "-"}, {"．", "."}, {"，", ","}, {"\u00a0", " "}, {"\u202f", " "}, {"\u2009", " "},
-      {"’", " "}, {"'", " "}, {"$", ""},  {"€", ""},  {"£", ""},  {"¥", ""},  {"０", "0"}, {"１", "1"},
-      {"２", "2"}, {"３", "3"}, {"４", "4"}, {"５", "5"}, {"６", "6"}, {"７", "7"}, {"８", "8"}, {"９", "9"}};
+      {"−", "-"},      {"–", "-"},      {"－", "-"}, {"．", "."}, {"，", ","}, {"\u00a0", " "},
+      {"\u202f", " "}, {"\u2009", " "}, {"’", " "},  {"'", " "},  {"$", ""},   {"€", ""},
+      {"£", ""},       {"¥", ""},       {"０", "0"}, {"１", "1"}, {"２", "2"}, {"３", "3"},
+      {"４", "4"},     {"５", "5"},     {"６", "6"}, {"７", "7"}, {"８", "8"}, {"９", "9"}};
   std::string text;
   while (!cell.empty()) {
     const auto* form = std::find_if(std::begin(kForms), std::end(kForms), [&](const auto& pair) {
@@ -54,8 +56,9 @@ std::string inAscii(std::string_view cell) {
 }  // namespace
 
 bool isMissingCell(std::string_view cell) {
-  static const std::string_view kMarks[] = {"", "-", "--", "–", "—", ".", "..", "?", "na", "n/a", "n.a.",
-                                            "#n/a", "<na>", "nan", "-nan", "null", "none"};
+  static const std::string_view kMarks[] = {"",     "-",   "--",   "–",    "—",    ".",
+                                            "..",   "?",   "na",   "n/a",  "n.a.", "#n/a",
+                                            "<na>", "nan", "-nan", "null", "none"};
   return cell.size() <= 4 &&
          std::count(std::begin(kMarks), std::end(kMarks), cv::toLowerCase(std::string(cell))) > 0;
 }
@@ -68,11 +71,13 @@ bool isDateCell(std::string_view cell) {
       R"((\d{1,2}[-. ]*)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]+\d{1,4}(,? \d{4})?)([t ,:]\s*\d.*| ?[ap]m)?)",
       std::regex::icase);
   constexpr size_t kLongestDate = 48;
-  return cell.size() <= kLongestDate && !isNumberCell(cell) && std::regex_match(cell.begin(), cell.end(), kDate);
+  return cell.size() <= kLongestDate && !isNumberCell(cell) &&
+         std::regex_match(cell.begin(), cell.end(), kDate);
 }
 
 std::optional<double> Numbers::readUnsigned(std::string_view digits, std::string_view cell) {
-  if (digits.empty() || (!isDigit(digits[0]) && digits[0] != '.' && digits[0] != ',')) return std::nullopt;
+  if (digits.empty() || (!isDigit(digits[0]) && digits[0] != '.' && digits[0] != ','))
+    return std::nullopt;
   const auto markOf = [&](char letter) -> Mark& { return letter == '.' ? point_ : comma_; };
   const auto note = [&](char letter, bool Mark::* use) {
     Mark& mark = markOf(letter);
@@ -89,10 +94,13 @@ std::optional<double> Numbers::readUnsigned(std::string_view digits, std::string
   }
   const std::string_view whole = digits.substr(0, decimal);
   const size_t gap = whole.find_first_of("., ");
-  if (gap == std::string_view::npos && (decimal == gap || digits[decimal] == '.')) return plainNumberOf(digits);
+  if (gap == std::string_view::npos && (decimal == gap || digits[decimal] == '.'))
+    return plainNumberOf(digits);
   std::string plain(whole);
   if (gap != std::string_view::npos) {
-    if (!isGrouped(whole, whole[gap]) || (decimal != std::string_view::npos && digits[decimal] == whole[gap])) return std::nullopt;
+    if (!isGrouped(whole, whole[gap]) ||
+        (decimal != std::string_view::npos && digits[decimal] == whole[gap]))
+      return std::nullopt;
     if (whole[gap] != ' ') note(whole[gap], &Mark::groups);
     plain.erase(std::remove(plain.begin(), plain.end(), whole[gap]), plain.end());
   }
@@ -104,13 +112,17 @@ std::optional<double> Numbers::read(std::string_view cell) {
   if (cell.empty() || cell.size() > kLongestCell) return std::nullopt;
   std::string ascii;
   std::string_view text = cell;
-  if (std::any_of(cell.begin(), cell.end(), [](char c) { return c == '$' || c == '\'' || (c & 0x80) != 0; }))
+  if (std::any_of(cell.begin(), cell.end(),
+                  [](char c) { return c == '$' || c == '\'' || (c & 0x80) != 0; }))
     text = ascii = inAscii(cell);
   const auto take = [&](char front, char back) {
     while (!text.empty() && text.front() == ' ') text.remove_prefix(1);
     while (!text.empty() && text.back() == ' ') text.remove_suffix(1);
-    if (text.size() < 2 || (front != 0 && text.front() != front) || (back != 0 && text.back() != back)) return false;
-    text = text.substr(front != 0 ? 1 : 0, text.size() - (front != 0 ? 1 : 0) - (back != 0 ? 1 : 0));
+    if (text.size() < 2 || (front != 0 && text.front() != front) ||
+        (back != 0 && text.back() != back))
+      return false;
+    text =
+        text.substr(front != 0 ? 1 : 0, text.size() - (front != 0 ? 1 : 0) - (back != 0 ? 1 : 0));
     return true;
   };
   // Accountants put a negative number in brackets, or its sign last.
@@ -126,9 +138,11 @@ bool Numbers::mustReadAgain() {
   const bool hasPoints = point_.isDecimal || comma_.groups;
   const bool hasCommas = comma_.isDecimal || point_.groups;
   // A point before three digits is so often a decimal one that only 1.234,5 shows it to group.
-  if (hasPoints == hasCommas ? hasPoints || comma_.isEither : hasCommas && point_.isEither && !point_.groups) {
-    throw std::runtime_error(printable("in '" + (comma_.example.empty() ? point_ : comma_).example) +
-                             "' the comma may mark decimals or thousands; write numbers as 1234.5");
+  if (hasPoints == hasCommas ? hasPoints || comma_.isEither
+                             : hasCommas && point_.isEither && !point_.groups) {
+    throw std::runtime_error(
+        printable("in '" + (comma_.example.empty() ? point_ : comma_).example) +
+        "' the comma may mark decimals or thousands; write numbers as 1234.5");
   }
   Mark& other = hasCommas ? point_ : comma_;
   return other.isTakenToGroup = other.isEither;

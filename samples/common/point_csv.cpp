@@ -9,7 +9,8 @@ std::vector<cv::Point2d> readPointCsv(const Path& path) {
   const Text text(path, kMaxBytes);
   const std::optional<Header> header = findHeaderWith(text.view(), {"x", "y"});
   if (!header)
-    throw std::runtime_error(path.string() + ": has no header with the columns x and y; it must be CSV in UTF-8");
+    throw std::runtime_error(path.string() +
+                             ": has no header with the columns x and y; it must be CSV in UTF-8");
   Table table(text, *header);
   const size_t xColumn = table.onlyColumn("x");
   const size_t yColumn = table.onlyColumn("y");

@@ -17,7 +17,9 @@ constexpr char kNoSeparator = '\n';
 constexpr int kMostLinesAbove = 1000;
 
 std::string_view trimmed(std::string_view text) {
-  const auto isSpace = [](char letter) { return letter == ' ' || (letter >= '\t' && letter <= '\r'); };
+  const auto isSpace = [](char letter) {
+    return letter == ' ' || (letter >= '\t' && letter <= '\r');
+  };
   while (!text.empty() && isSpace(text.front())) text.remove_prefix(1);
   while (!text.empty() && isSpace(text.back())) text.remove_suffix(1);
   return text;
@@ -44,7 +46,8 @@ Line takeLine(std::string_view& text, char separator) {
   Record record;
   record.take(text, separator, false);
   Line line{{separator, {}, text}, record.cells.size()};
-  for (size_t i = 0; i < record.filled(); ++i) line.names.push_back(cv::toLowerCase(std::string(record.cells[i])));
+  for (size_t i = 0; i < record.filled(); ++i)
+    line.names.push_back(cv::toLowerCase(std::string(record.cells[i])));
   return line;
 }
 
@@ -52,13 +55,18 @@ std::optional<Line> lineWith(std::string_view text, const Fields& required) {
   for (const char separator : {',', ';', '\t', '|', ' '}) {
     std::string_view rest = text;
     const Line line = takeLine(rest, separator);
-    const auto isNamed = [&](const std::string& name) { return std::count(line.names.begin(), line.names.end(), name) > 0; };
-    if (line.names.size() > 1 && std::all_of(required.begin(), required.end(), isNamed)) return line;
+    const auto isNamed = [&](const std::string& name) {
+      return std::count(line.names.begin(), line.names.end(), name) > 0;
+    };
+    if (line.names.size() > 1 && std::all_of(required.begin(), required.end(), isNamed))
+      return line;
   }
   return std::nullopt;
 }
 
-bool hasNumber(const Line& line) { return std::any_of(line.names.begin(), line.names.end(), isNumberCell); }
+bool hasNumber(const Line& line) {
+  return std::any_of(line.names.begin(), line.names.end(), isNumberCell);
+}
 
 // A title above the header may mention the names too, and so may a row below it.
 bool replaces(const Line& later, const Line& earlier, bool numbersBetween) {
@@ -86,9 +94,11 @@ struct Top {
     isRegular = 2 * widths[width] >= filled;
   }
 
-  // Whether a line could be the header, going by its width. R leaves out the name of its row numbers.
+  // Whether a line could be the header, going by its width. R leaves out the name of its row
+  // numbers.
   bool fits(const Line& line) const {
-    return !line.names.empty() && (line.names.size() == width || line.width == width || (line.width > 1 && line.width + 1 == width));
+    return !line.names.empty() && (line.names.size() == width || line.width == width ||
+                                   (line.width > 1 && line.width + 1 == width));
   }
 
   std::string_view start;
@@ -107,7 +117,8 @@ bool countsFromZero(const Line& line) {
 }
 
 bool looksLikeUnits(const Line& line) {
-  static const std::set<std::string> kUnits{"%", "m", "mm", "cm", "km", "kg", "s", "ms", "hz", "cfs", "usd", "eur", "°c", "degc", "kw", "kwh"};
+  static const std::set<std::string> kUnits{"%",  "m",   "mm",  "cm",  "km", "kg",   "s",  "ms",
+                                            "hz", "cfs", "usd", "eur", "°c", "degc", "kw", "kwh"};
   return std::any_of(line.names.begin(), line.names.end(), [](const std::string& name) {
     return kUnits.count(name) > 0 || (name.size() < 7 && name.find('/') != std::string::npos);
   });
@@ -117,8 +128,9 @@ bool looksLikeUnits(const Line& line) {
 // "Station,1234" are not yet rows.
 const Line* headerIn(const Top& top) {
   constexpr int kMostDetails = 30;
-  const bool hasData = std::any_of(top.lines.begin() + static_cast<ptrdiff_t>(top.lines.size() / 2), top.lines.end(),
-                                   [](const Line& line) { return line.hasData(); });
+  const bool hasData =
+      std::any_of(top.lines.begin() + static_cast<ptrdiff_t>(top.lines.size() / 2), top.lines.end(),
+                  [](const Line& line) { return line.hasData(); });
   const Line* best = nullptr;
   int rows = 0;
   bool isAfterGap = false;
@@ -127,9 +139,12 @@ const Line* headerIn(const Top& top) {
     if (!top.fits(line)) continue;
     if (best == nullptr && rows == 0 && countsFromZero(line)) return &line;
     if (line.hasData() && (isData(line.names[0]) || ++rows > kMostDetails)) break;
-    if (line.namedCells() == 0 || (line.names[0][0] == '#' && top.width == 1) || line.names[0].rfind("```", 0) == 0) continue;
+    if (line.namedCells() == 0 || (line.names[0][0] == '#' && top.width == 1) ||
+        line.names[0].rfind("```", 0) == 0)
+      continue;
     if (!hasData) return &line;
-    if (best == nullptr || (line.namedCells() >= best->namedCells() && (rows == 0 || followsGap) && !looksLikeUnits(line))) {
+    if (best == nullptr || (line.namedCells() >= best->namedCells() && (rows == 0 || followsGap) &&
+                            !looksLikeUnits(line))) {
       best = &line;
       rows = 0;
     }
@@ -142,13 +157,15 @@ Header headerOf(const Top& top, char separator) {
   // In a column of words, a first line that comes again is one of them.
   const auto isSame = [&](const Line& other) { return other.names == line->names; };
   const auto hasData = [](const Line& other) { return other.hasData(); };
-  if (line != nullptr && (top.width > 1 || std::count_if(top.lines.begin(), top.lines.end(), isSame) == 1 ||
-                          std::any_of(top.lines.begin(), top.lines.end(), hasData))) {
+  if (line != nullptr &&
+      (top.width > 1 || std::count_if(top.lines.begin(), top.lines.end(), isSame) == 1 ||
+       std::any_of(top.lines.begin(), top.lines.end(), hasData))) {
     Header header = static_cast<const Header&>(*line);
     // NumPy writes a header as a comment.
     if (header.names[0] == "#" && separator == ' ') header.names.erase(header.names.begin());
     if (header.names[0].rfind("# ", 0) == 0) header.names[0].erase(0, 2);
-    if (line->width + 1 == top.width && top.lines.back().names.size() == top.width) header.names.insert(header.names.begin(), "");
+    if (line->width + 1 == top.width && top.lines.back().names.size() == top.width)
+      header.names.insert(header.names.begin(), "");
     return header;
   }
   Header header{separator, {}, top.start, false};
@@ -166,7 +183,9 @@ std::string_view Record::takeQuoted(std::string_view& text, char separator, bool
   std::string& cell = unquoted_.emplace_back();
   bool quoted = false;
   size_t i = 0;
-  for (; i < text.size() && (quoted ? multiline || text[i] != '\n' : text[i] != '\n' && text[i] != separator); ++i) {
+  for (; i < text.size() &&
+         (quoted ? multiline || text[i] != '\n' : text[i] != '\n' && text[i] != separator);
+       ++i) {
     if (quoted && text.substr(i, 2) == "\"\"") {
       cell += text[i++];
     } else if (text[i] == '"') {
@@ -187,8 +206,10 @@ void Record::take(std::string_view& text, char separator, bool multiline) {
     while (!text.empty() && text[0] == ' ') text.remove_prefix(1);
     const bool isQuoted = !text.empty() && text[0] == '"';
     size_t length = 0;
-    while (!isQuoted && length < text.size() && text[length] != separator && text[length] != '\n') ++length;
-    const std::string_view cell = trimmed(isQuoted ? takeQuoted(text, separator, multiline) : text.substr(0, length));
+    while (!isQuoted && length < text.size() && text[length] != separator && text[length] != '\n')
+      ++length;
+    const std::string_view cell =
+        trimmed(isQuoted ? takeQuoted(text, separator, multiline) : text.substr(0, length));
     if (separator != ' ' || isQuoted || !cell.empty()) cells.push_back(cell);
     ends = length == text.size() || text[length] == '\n';
     text.remove_prefix(std::min(length + 1, text.size()));
@@ -210,8 +231,10 @@ std::optional<Header> findHeaderWith(std::string_view text, const Fields& requir
     return std::search(line.begin(), line.end(), required[0].begin(), required[0].end(),
                        [](unsigned char a, char b) { return std::tolower(a) == b; }) != line.end();
   };
-  for (int above = 0, after = 0; !text.empty() && after < kMostLinesAfter && (found || above++ < kMostLinesAbove);) {
-    const std::optional<Line> header = mayHaveNames(text.substr(0, text.find('\n'))) ? lineWith(text, required) : std::nullopt;
+  for (int above = 0, after = 0;
+       !text.empty() && after < kMostLinesAfter && (found || above++ < kMostLinesAbove);) {
+    const std::optional<Line> header =
+        mayHaveNames(text.substr(0, text.find('\n'))) ? lineWith(text, required) : std::nullopt;
     const Line line = takeLine(text, found ? found->separator : kNoSeparator);
     if (header && (!found || replaces(*header, *found, sawNumbers))) {
       found = header;
@@ -232,7 +255,9 @@ Header guessHeader(std::string_view text) {
     const Top top(text, separator);
     if (top.width < 2 || !top.isRegular) continue;
     // One column may have decimal commas or spaces in its numbers, but then not in its name.
-    const bool mayBeOneColumn = (separator == ',' || separator == ' ') && title != nullptr && isData(single.lines.back().names.empty() ? "" : single.lines.back().names[0]);
+    const bool mayBeOneColumn =
+        (separator == ',' || separator == ' ') && title != nullptr &&
+        isData(single.lines.back().names.empty() ? "" : single.lines.back().names[0]);
     if (!mayBeOneColumn || headerIn(top) != nullptr) return headerOf(top, separator);
   }
   return headerOf(single, kNoSeparator);

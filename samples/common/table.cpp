@@ -17,13 +17,16 @@ bool isData(std::string_view cell) { return isNumberCell(cell) || isDateCell(cel
 
 // Such as inf, #DIV/0! or "about 12".
 bool isSpoiltNumber(std::string_view cell) {
-  static const std::regex kSpoilt(R"([-+]?inf(inity)?|#.*[!?]|[a-z.<>~ ]*[<>~ ][-\d.,]+)", std::regex::icase);
+  static const std::regex kSpoilt(R"([-+]?inf(inity)?|#.*[!?]|[a-z.<>~ ]*[<>~ ][-\d.,]+)",
+                                  std::regex::icase);
   return cell.size() < 40 && std::regex_match(cell.begin(), cell.end(), kSpoilt);
 }
 
 bool isSummaryWord(std::string_view cell) {
-  static const std::set<std::string> kWords{"total", "totals", "grand total", "subtotal", "sum", "mean", "average", "avg", "min", "minimum",
-                                            "max", "maximum", "median", "count", "summe", "gesamt", "totale", "somme", "suma"};
+  static const std::set<std::string> kWords{
+      "total", "totals", "grand total", "subtotal", "sum",     "mean",   "average",
+      "avg",   "min",    "minimum",     "max",      "maximum", "median", "count",
+      "summe", "gesamt", "totale",      "somme",    "suma"};
   if (cell.size() > 12 || std::isalpha(static_cast<unsigned char>(cell[0])) == 0) return false;
   return kWords.count(cv::toLowerCase(std::string(cell.substr(0, cell.find(':'))))) > 0;
 }
@@ -33,7 +36,8 @@ bool hasFewLinesLeft(std::string_view text) {
   constexpr int kFew = 8;
   int lines = 0;
   if (text.size() > kMostBytes) return false;
-  for (Record record; !text.empty(); lines += record.filled() > 0 ? 1 : 0) record.take(text, ',', false);
+  for (Record record; !text.empty(); lines += record.filled() > 0 ? 1 : 0)
+    record.take(text, ',', false);
   return lines < kFew;
 }
 
@@ -47,12 +51,15 @@ class RowFilter {
     const auto& cells = record.cells;
     const size_t filled = record.filled();
     if (filled == 0 || isHeader(record) || cells[0].substr(0, 3) == "```") return "";
-    const size_t first = std::find_if(cells.begin(), cells.end(), [](auto cell) { return !cell.empty(); }) - cells.begin();
+    const size_t first =
+        std::find_if(cells.begin(), cells.end(), [](auto cell) { return !cell.empty(); }) -
+        cells.begin();
     const bool isAlone = cells.size() == 1 && header_.names.size() > 1;
     if (cells[0].substr(0, 2) == "# " && (isAlone || header_.names.size() == 1)) return "";
     if (isAlone && rows_ > 0 && !isData(cells[0]) && hasFewLinesLeft(rest)) return "a note";
     if (rows_ == 0 && header_.isWritten && isUnits(record, rest)) return "units";
-    if (rows_ > 0 && isSummaryWord(cells[first]) && isSummary(record, first, rest)) return "a summary of the rows";
+    if (rows_ > 0 && isSummaryWord(cells[first]) && isSummary(record, first, rest))
+      return "a summary of the rows";
     if (rows_++ == 0) firstRow_.assign(cells.begin(), cells.end());
     if (isSummaryWord(cells[first])) labels_.emplace(cells[first]);
     return std::nullopt;
@@ -66,7 +73,8 @@ class RowFilter {
       return cell.size() == name.size() && cv::toLowerCase(std::string(cell)) == name;
     };
     return header_.isWritten && record.filled() == names.size() &&
-           std::equal(names.begin(), names.end(), record.cells.begin(), [&](const auto& name, auto cell) { return isNamed(cell, name); }) &&
+           std::equal(names.begin(), names.end(), record.cells.begin(),
+                      [&](const auto& name, auto cell) { return isNamed(cell, name); }) &&
            !isNumberCell(names.back());
   }
 
@@ -77,19 +85,22 @@ class RowFilter {
     bool isAboveNumbers = false;
     for (size_t i = 0; i < std::min(record.cells.size(), next.cells.size()); ++i) {
       const std::string_view cell = record.cells[i];
-      if (isData(cell) || isSpoiltNumber(cell) || (!isMissingCell(cell) && cell == next.cells[i])) return false;
-      isAboveNumbers = isAboveNumbers || (isNumberCell(next.cells[i]) && (cell == "-" || !isMissingCell(cell)));
+      if (isData(cell) || isSpoiltNumber(cell) || (!isMissingCell(cell) && cell == next.cells[i]))
+        return false;
+      isAboveNumbers =
+          isAboveNumbers || (isNumberCell(next.cells[i]) && (cell == "-" || !isMissingCell(cell)));
     }
     return isAboveNumbers;
   }
 
-  // "Total" may also be a label like any other. It is not in a column of dates or numbers, nor if it
-  // comes once, at the end.
+  // "Total" may also be a label like any other. It is not in a column of dates or numbers, nor if
+  // it comes once, at the end.
   bool isSummary(const Record& record, size_t column, std::string_view rest) const {
     if (column < firstRow_.size() && isData(firstRow_[column])) return true;
     const std::string word(record.cells[column]);
-    return std::any_of(record.cells.begin(), record.cells.end(), isNumberCell) && labels_.count(word) == 0 &&
-           hasFewLinesLeft(rest) && rest.find(word) == std::string_view::npos;
+    return std::any_of(record.cells.begin(), record.cells.end(), isNumberCell) &&
+           labels_.count(word) == 0 && hasFewLinesLeft(rest) &&
+           rest.find(word) == std::string_view::npos;
   }
 
   const Header& header_;
@@ -110,17 +121,20 @@ Text::Text(Path file, size_t maxBytes) : path(std::move(file)), content(readFile
   for (const auto& [start, problem] : others) {
     if (content.rfind(start, 0) == 0) throw std::runtime_error(path.string() + ": " + problem);
   }
-  if (content.find('\n') == std::string::npos) std::replace(content.begin(), content.end(), '\r', '\n');
+  if (content.find('\n') == std::string::npos)
+    std::replace(content.begin(), content.end(), '\r', '\n');
 }
 
 std::string Text::placeOf(const char* letter) const {
-  return path.string() + ": line " + std::to_string(1 + std::count(content.c_str(), letter, '\n')) + ": ";
+  return path.string() + ": line " + std::to_string(1 + std::count(content.c_str(), letter, '\n')) +
+         ": ";
 }
 
 double TableRow::number(size_t column) const {
   if (const std::optional<double> value = numbers.read(cells[column])) return *value;
-  throw std::runtime_error(printable(names[column] + " is '" + std::string(cells[column].substr(0, 40))) +
-                           "' but must be a plain finite number");
+  throw std::runtime_error(
+      printable(names[column] + " is '" + std::string(cells[column].substr(0, 40))) +
+      "' but must be a plain finite number");
 }
 
 size_t columnOf(const Fields& names, const std::string& name) {
@@ -129,7 +143,8 @@ size_t columnOf(const Fields& names, const std::string& name) {
 
 size_t Table::onlyColumn(const std::string& name) const {
   if (std::count(names().begin(), names().end(), name) > 1)
-    throw std::runtime_error(text_.path.string() + ": the header has " + printable(name) + " twice");
+    throw std::runtime_error(text_.path.string() + ": the header has " + printable(name) +
+                             " twice");
   return columnOf(names(), name);
 }
 
@@ -143,13 +158,15 @@ void Table::scan(const std::function<bool(const TableRow&)>& onRow) {
       record.take(rest, header_.separator, true);
       // pandas writes a missing value in a single column as "".
       const bool isGap = names().size() == 1 && *start == '"' && record.filled() == 0;
-      if (const std::optional<std::string> other = isGap ? std::nullopt : filter.otherThanRow(record, rest)) {
+      if (const std::optional<std::string> other =
+              isGap ? std::nullopt : filter.otherThanRow(record, rest)) {
         if (other->empty() || start < noted_ || ++notes_ > kMostNotes) continue;
         std::cerr << printable(text_.placeOf(start)) << "left out as " << *other << '\n';
         noted_ = rest.data();
         continue;
       }
-      if (record.filled() > names().size()) throw std::runtime_error("there are more fields than in the header");
+      if (record.filled() > names().size())
+        throw std::runtime_error("there are more fields than in the header");
       record.cells.resize(names().size());
       if (!onRow({record.cells, names(), numbers_})) return;
     } catch (const std::runtime_error& error) {
@@ -158,7 +175,8 @@ void Table::scan(const std::function<bool(const TableRow&)>& onRow) {
   }
 }
 
-void Table::read(const std::function<void()>& onStart, const std::function<void(const TableRow&)>& onRow) {
+void Table::read(const std::function<void()>& onStart,
+                 const std::function<void(const TableRow&)>& onRow) {
   for (bool reads = true; reads;) {
     onStart();
     scan([&](const TableRow& row) {

@@ -31,11 +31,12 @@ struct TableRow {
 };
 
 // The rows below a header. Empty rows, repeats of the header and comments are skipped; so are units
-// below it, and totals and notes at the end, with a line on the standard error. A std::runtime_error
-// from a callback gets the file and the line.
+// below it, and totals and notes at the end, with a line on the standard error. A
+// std::runtime_error from a callback gets the file and the line.
 class Table {
  public:
-  Table(const Text& text, Header header) : text_(text), header_(std::move(header)), noted_(header_.rows.data()) {}
+  Table(const Text& text, Header header)
+      : text_(text), header_(std::move(header)), noted_(header_.rows.data()) {}
 
   const Fields& names() const { return header_.names; }
   // As columnOf(), but throws if the name is there twice.
@@ -44,7 +45,8 @@ class Table {
   // Goes on while `onRow` returns true.
   void scan(const std::function<bool(const TableRow&)>& onRow);
   // All rows, and once more from `onStart` if their numbers have shown a mark to divide thousands.
-  void read(const std::function<void()>& onStart, const std::function<void(const TableRow&)>& onRow);
+  void read(const std::function<void()>& onStart,
+            const std::function<void(const TableRow&)>& onRow);
 
  private:
   const Text& text_;

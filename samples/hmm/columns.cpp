@@ -66,15 +66,18 @@ bool isRowNumber(const Fields& names, size_t column) {
 // Whether a column of numbers says when or what a row is. With a sequence column, only dates and
 // times do.
 bool isNumericLabel(const std::string& name, const Profile& profile, bool hasSequences) {
-  static const std::regex kTime(R"((.*[ _.])?(date|datetime|timestamp|time|year|epoch)([ _.(\[].*)?)");
-  static const std::regex kPlace("t|pos|position|index|frame|step|sample|period|row|no|nr|n|start|end");
+  static const std::regex kTime(
+      R"((.*[ _.])?(date|datetime|timestamp|time|year|epoch)([ _.(\[].*)?)");
+  static const std::regex kPlace(
+      "t|pos|position|index|frame|step|sample|period|row|no|nr|n|start|end");
   static const std::regex kOther(
       R"(year|quarter|month|week|day|doy|hour|minute|(.*[ _.])?(id|label|class|state|regime)|(station|site)([ _.]?no)?)");
   constexpr size_t kLongestName = 100;
   if (name.size() > kLongestName) return !hasSequences && profile.isCounter();
   if (profile.isMonotonic() && std::regex_match(name, kTime)) return true;
-  return !hasSequences && (profile.isCounter() || (profile.isMonotonic() && std::regex_match(name, kPlace)) ||
-                           (profile.areWhole && std::regex_match(name, kOther)));
+  return !hasSequences &&
+         (profile.isCounter() || (profile.isMonotonic() && std::regex_match(name, kPlace)) ||
+          (profile.areWhole && std::regex_match(name, kOther)));
 }
 
 std::vector<size_t> columnsNamed(const Table& table, const Schema& schema) {
@@ -82,8 +85,9 @@ std::vector<size_t> columnsNamed(const Table& table, const Schema& schema) {
   for (const std::string& name : schema.features) {
     columns.push_back(table.onlyColumn(name));
     if (columns.back() < table.names().size()) continue;
-    throw std::runtime_error((schema.isFixed ? "the model needs a column " : "there is no column ") + name +
-                             "; the columns are " + joined(table.names(), ", ").substr(0, 400));
+    throw std::runtime_error(
+        (schema.isFixed ? "the model needs a column " : "there is no column ") + name +
+        "; the columns are " + joined(table.names(), ", ").substr(0, 400));
   }
   return columns;
 }
@@ -110,18 +114,24 @@ std::vector<size_t> likelyFeatures(const Fields& names, const std::vector<Profil
 Columns::Columns(Table& table, Schema& schema) {
   const Fields& names = table.names();
   const std::vector<Profile> profiles = profilesOf(table);
-  const std::string sequenceName = schema.sequenceColumn.empty() ? "sequence" : schema.sequenceColumn;
-  if (const size_t found = table.onlyColumn(sequenceName); found < names.size() && names.size() > 1) sequence = found;
+  const std::string sequenceName =
+      schema.sequenceColumn.empty() ? "sequence" : schema.sequenceColumn;
+  if (const size_t found = table.onlyColumn(sequenceName); found < names.size() && names.size() > 1)
+    sequence = found;
   if (!sequence && !schema.isFixed && !schema.sequenceColumn.empty())
     throw std::runtime_error("there is no column " + sequenceName + " beside the features");
-  if (std::all_of(profiles.begin(), profiles.end(), [](const Profile& profile) { return profile.cells() == 0; }))
+  if (std::all_of(profiles.begin(), profiles.end(),
+                  [](const Profile& profile) { return profile.cells() == 0; }))
     throw std::runtime_error("has no rows below its header");
 
   if (schema.features.empty()) {
-    for (const size_t column : likelyFeatures(names, profiles, sequence)) schema.features.push_back(names[column]);
+    for (const size_t column : likelyFeatures(names, profiles, sequence))
+      schema.features.push_back(names[column]);
     if (schema.features.empty())
-      throw std::runtime_error("has no column of numbers or symbols; it must be CSV in UTF-8, or FASTA");
-    if (columnOf(schema.features, "") < schema.features.size()) throw std::runtime_error("a column has no name");
+      throw std::runtime_error(
+          "has no column of numbers or symbols; it must be CSV in UTF-8, or FASTA");
+    if (columnOf(schema.features, "") < schema.features.size())
+      throw std::runtime_error("a column has no name");
   }
   features = columnsNamed(table, schema);
   const Profile& first = profiles[features[0]];
@@ -130,13 +140,19 @@ Columns::Columns(Table& table, Schema& schema) {
     schema.values = hasWords ? Schema::Values::Symbols : Schema::Values::Numbers;
   if (schema.values == Schema::Values::Symbols) {
     if (features.size() > 1)
-      throw std::runtime_error("symbols take one column; choose among " + joined(schema.features, ", ").substr(0, 400) + " with --columns");
+      throw std::runtime_error("symbols take one column; choose among " +
+                               joined(schema.features, ", ").substr(0, 400) + " with --columns");
     areWords = schema.isFixed ? !schema.alphabet.empty() : hasWords;
-    areBases = areWords && first.areBases && (!schema.isFixed || joined(schema.alphabet, "").find_first_not_of("ACGTU") == std::string::npos);
+    areBases = areWords && first.areBases &&
+               (!schema.isFixed ||
+                joined(schema.alphabet, "").find_first_not_of("ACGTU") == std::string::npos);
   }
   for (size_t i = 0; i < names.size(); ++i) {
-    if (i == sequence || profiles[i].cells() == 0 || std::count(features.begin(), features.end(), i) > 0) continue;
-    if (!profiles[i].isNumeric() || (!isRowNumber(names, i) && isNumericLabel(names[i], profiles[i], sequence.has_value())))
+    if (i == sequence || profiles[i].cells() == 0 ||
+        std::count(features.begin(), features.end(), i) > 0)
+      continue;
+    if (!profiles[i].isNumeric() ||
+        (!isRowNumber(names, i) && isNumericLabel(names[i], profiles[i], sequence.has_value())))
       labels.push_back(i);
   }
 }

@@ -25,7 +25,8 @@ std::string takeLetters(const Text& text, Sequences& result) {
   std::string letters;
   const auto requireLetters = [&] {
     if (!result.lengths.empty() && result.lengths.back() == 0)
-      throw std::runtime_error(text.path.string() + ": the sequence " + result.names.back() + " has no letters");
+      throw std::runtime_error(text.path.string() + ": the sequence " + result.names.back() +
+                               " has no letters");
   };
   for (std::string_view rest = text.view(); !rest.empty();) {
     std::string_view line = rest.substr(0, rest.find('\n'));
@@ -34,18 +35,23 @@ std::string takeLetters(const Text& text, Sequences& result) {
     if (line.empty() || line[0] == ';' || line[0] == '#' || line[0] == '`') continue;
     if (line[0] == '>' || result.names.empty()) {
       requireLetters();
-      const std::string_view title = line[0] == '>' ? line.substr(std::min(line.find_first_not_of("> \t\r"), line.size())) : "";
-      result.names.emplace_back(title.empty() ? std::to_string(result.names.size() + 1) : title.substr(0, title.find_first_of(kSpace)));
+      const std::string_view title =
+          line[0] == '>' ? line.substr(std::min(line.find_first_not_of("> \t\r"), line.size()))
+                         : "";
+      result.names.emplace_back(title.empty() ? std::to_string(result.names.size() + 1)
+                                              : title.substr(0, title.find_first_of(kSpace)));
       result.lengths.push_back(0);
       if (line[0] == '>') continue;
     }
     for (const char& letter : line) {
       // Some formats number their lines of letters.
-      if (letter == ' ' || letter == '\t' || letter == '\r' || (letter >= '0' && letter <= '9')) continue;
+      if (letter == ' ' || letter == '\t' || letter == '\r' || (letter >= '0' && letter <= '9'))
+        continue;
       if (!isLetter(letter) && letter != '-' && letter != '.' && letter != '*')
         throw std::runtime_error(text.placeOf(&letter) + "'" + letter + "' is not a letter");
       if (letters.size() == kMostLetters)
-        throw std::runtime_error(text.path.string() + ": has over 2^30 letters, which is the limit");
+        throw std::runtime_error(text.path.string() +
+                                 ": has over 2^30 letters, which is the limit");
       letters += static_cast<char>(std::toupper(letter));
       ++result.lengths.back();
     }
@@ -67,7 +73,8 @@ bool isFasta(std::string_view text) {
     rest.remove_prefix(std::min(rest.find('\n'), rest.size()));
   }
   return std::min(text.find_first_of("\r\n"), text.size()) >= kShortestLine &&
-         std::all_of(text.begin(), text.end(), [](char c) { return isLetter(c) || c == '\r' || c == '\n'; });
+         std::all_of(text.begin(), text.end(),
+                     [](char c) { return isLetter(c) || c == '\r' || c == '\n'; });
 }
 
 Sequences readFasta(const Text& text, const Schema& schema) {

@@ -10,7 +10,9 @@ Fields escaped(const Fields& names) {
     std::string& stored = all.emplace_back();
     for (const char letter : name) {
       const auto byte = static_cast<unsigned char>(letter);
-      stored += std::isalnum(byte) != 0 || letter == '_' || letter == ' ' ? std::string(1, letter) : cv::format("%%%02x", byte);
+      stored += std::isalnum(byte) != 0 || letter == '_' || letter == ' '
+                    ? std::string(1, letter)
+                    : cv::format("%%%02x", byte);
     }
   }
   return all;
@@ -23,7 +25,8 @@ Fields unescaped(const cv::FileNode& list) {
     std::string& name = all.emplace_back();
     for (size_t i = 0; i < stored.size(); ++i) {
       const bool coded = stored[i] == '%' && i + 2 < stored.size();
-      name += coded ? static_cast<char>(std::strtol(stored.substr(i + 1, 2).c_str(), nullptr, 16)) : stored[i];
+      name += coded ? static_cast<char>(std::strtol(stored.substr(i + 1, 2).c_str(), nullptr, 16))
+                    : stored[i];
       i += coded ? 2 : 0;
     }
   }
@@ -50,7 +53,8 @@ void ModelFile::save(const Path& path) const {
     // The names come first, so that a file cut short cannot open without them.
     storage << "features" << escaped(schema.features);
     if (!schema.alphabet.empty()) storage << "alphabet" << escaped(schema.alphabet);
-    if (!schema.sequenceColumn.empty()) storage << "sequenceColumn" << escaped({schema.sequenceColumn});
+    if (!schema.sequenceColumn.empty())
+      storage << "sequenceColumn" << escaped({schema.sequenceColumn});
     storage << model->getDefaultName() << "{";
     model->write(storage);
     storage << "}";

@@ -17,7 +17,8 @@ void printFrames(const Sequences& data, const Fields& results, Write write) {
   constexpr size_t kBufferBytes = 1 << 16;
   std::string text = "sequence,frame," + joined(results, ",");
   for (const std::string& name : data.labelNames) {
-    const bool isTaken = name == "sequence" || name == "frame" || columnOf(results, name) < results.size();
+    const bool isTaken =
+        name == "sequence" || name == "frame" || columnOf(results, name) < results.size();
     text += ',' + csvField(name.empty() ? "row" : isTaken ? "input " + name : name);
   }
   text += '\n';
@@ -43,7 +44,8 @@ std::string emissionsOf(const HMM::Parameters& model, const Schema& schema, int 
   const int dims = model.means.cols;
   const auto average = [&](auto value) {
     double sum = 0;
-    for (int m = 0; m < mixtures; ++m) sum += model.weights.at<double>(state, m) * value(state * mixtures + m);
+    for (int m = 0; m < mixtures; ++m)
+      sum += model.weights.at<double>(state, m) * value(state * mixtures + m);
     return sum;
   };
   for (int d = 0; d < dims && parts.size() < kMostShown; ++d) {
@@ -57,10 +59,12 @@ std::string emissionsOf(const HMM::Parameters& model, const Schema& schema, int 
     parts.back() += cv::format(" (sd %.3g)", std::sqrt(variance));
   }
   for (int symbol = 0; symbol < model.symbols.cols && parts.size() < kMostShown; ++symbol) {
-    parts.push_back((schema.alphabet.empty() ? std::to_string(symbol) : printable(schema.alphabet[symbol])) +
-                    cv::format(" %.1f%%", 100 * model.symbols.at<double>(state, symbol)));
+    parts.push_back(
+        (schema.alphabet.empty() ? std::to_string(symbol) : printable(schema.alphabet[symbol])) +
+        cv::format(" %.1f%%", 100 * model.symbols.at<double>(state, symbol)));
   }
-  if (static_cast<size_t>(std::max(dims, model.symbols.cols)) > kMostShown) parts.emplace_back("...");
+  if (static_cast<size_t>(std::max(dims, model.symbols.cols)) > kMostShown)
+    parts.emplace_back("...");
   return joined(parts, ", ");
 }
 
@@ -74,12 +78,14 @@ void printStates(const Sequences& data, const std::vector<int>& states) {
 
 void printProbabilities(const Sequences& data, const cv::Mat& probabilities) {
   Fields names;
-  for (int state = 0; state < probabilities.cols; ++state) names.push_back("state_" + std::to_string(state));
+  for (int state = 0; state < probabilities.cols; ++state)
+    names.push_back("state_" + std::to_string(state));
   printFrames(data, names, [&](int frame, std::string& line) {
     for (int state = 0; state < probabilities.cols; ++state) {
       char digits[16];
       const float value = probabilities.at<float>(frame, state);
-      line.append(",").append(digits, std::to_chars(digits, std::end(digits), value, std::chars_format::fixed, 6).ptr);
+      line.append(",").append(
+          digits, std::to_chars(digits, std::end(digits), value, std::chars_format::fixed, 6).ptr);
     }
   });
 }
@@ -103,9 +109,11 @@ void describeData(const Sequences& data) {
   if (!data.labelNames.empty())
     std::cout << "dates and labels: " << printable(joined(data.labelNames, ", ")) << '\n';
   const cv::Mat& values = data.observations;
-  const auto missing = values.type() == CV_32S
-                           ? std::count(values.ptr<int>(), values.ptr<int>() + values.total(), HMM::MissingSymbol)
-                           : std::count_if(values.ptr<double>(), values.ptr<double>() + values.total(), [](double x) { return std::isnan(x); });
+  const auto missing =
+      values.type() == CV_32S
+          ? std::count(values.ptr<int>(), values.ptr<int>() + values.total(), HMM::MissingSymbol)
+          : std::count_if(values.ptr<double>(), values.ptr<double>() + values.total(),
+                          [](double x) { return std::isnan(x); });
   if (missing > 0) std::cout << "missing values: " << missing << '\n';
 }
 
@@ -114,8 +122,9 @@ void describeFits(const std::vector<HMM::Fit>& fits) {
   for (const HMM::Fit& fit : fits) best.emplace(fit.model->getStates(), &fit);
   std::cout << "states  parameters  log-likelihood             AIC             BIC\n";
   for (const auto& [states, fit] : best) {
-    std::cout << cv::format("%6d %11lld %15.2f %15.2f %15.2f%s\n", states, static_cast<long long>(fit->parameters),
-                            fit->logLikelihood, fit->aic, fit->bic, fit == fits.data() ? "  chosen" : "");
+    std::cout << cv::format("%6d %11lld %15.2f %15.2f %15.2f%s\n", states,
+                            static_cast<long long>(fit->parameters), fit->logLikelihood, fit->aic,
+                            fit->bic, fit == fits.data() ? "  chosen" : "");
   }
 }
 
@@ -133,11 +142,14 @@ void describeStates(const HMM& model, const Sequences& data, const std::vector<i
   for (int state = 0; state < std::min(model.getStates(), kMostStates); ++state) {
     std::cout << cv::format("state %d: %d frames in %d runs; ", state, frames[state], runs[state])
               << emissionsOf(parameters, data.schema, state) << '\n';
-    if (frames[state] == 0 || frames[state] > kFewFrames || states.size() < size_t{50} * frames.size() || parameters.covariances.empty()) continue;
+    if (frames[state] == 0 || frames[state] > kFewFrames ||
+        states.size() < size_t{50} * frames.size() || parameters.covariances.empty())
+      continue;
     auto frame = std::find(states.begin(), states.end(), state) - states.begin();
     size_t sequence = 0;
     while (frame >= data.lengths[sequence]) frame -= data.lengths[sequence++];
-    std::cerr << "state " << state << " holds little but frame " << frame << " of sequence " << printable(data.names[sequence])
+    std::cerr << "state " << state << " holds little but frame " << frame << " of sequence "
+              << printable(data.names[sequence])
               << "; if that is a faulty value, empty its cell and train again\n";
   }
 }

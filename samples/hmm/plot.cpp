@@ -14,7 +14,8 @@ constexpr int kMostPanels = 6;
 
 // Okabe and Ito's colours, which colour-blind readers can tell apart, and then hues in turn.
 cv::Scalar colourOf(int state) {
-  static const cv::Scalar kFirst[] = {{178, 114, 0}, {0, 94, 213}, {115, 158, 0}, {167, 121, 204}, {0, 159, 230}, {233, 180, 86}, {40, 40, 40}};
+  static const cv::Scalar kFirst[] = {{178, 114, 0}, {0, 94, 213},   {115, 158, 0}, {167, 121, 204},
+                                      {0, 159, 230}, {233, 180, 86}, {40, 40, 40}};
   if (state < 0) return cv::Scalar::all(160);
   if (state < static_cast<int>(std::size(kFirst))) return kFirst[state];
   cv::Mat colour(1, 1, CV_8UC3, cv::Scalar(state * 67 % 180, 200, 190));
@@ -23,12 +24,15 @@ cv::Scalar colourOf(int state) {
 }
 
 // `anchor` is 0 for text that starts at the place, and 1 for text that ends there.
-void write(cv::Mat& picture, std::string text, cv::Point place, double anchor, const cv::Scalar& colour = cv::Scalar::all(40)) {
+void write(cv::Mat& picture, std::string text, cv::Point place, double anchor,
+           const cv::Scalar& colour = cv::Scalar::all(40)) {
   constexpr double kScale = 0.45;
   // The font has only ASCII.
   std::replace_if(text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
-  place.x -= cvRound(anchor * cv::getTextSize(text, cv::FONT_HERSHEY_SIMPLEX, kScale, 1, nullptr).width);
-  cv::putText(picture, text, place + cv::Point(0, 5), cv::FONT_HERSHEY_SIMPLEX, kScale, colour, 1, cv::LINE_AA);
+  place.x -=
+      cvRound(anchor * cv::getTextSize(text, cv::FONT_HERSHEY_SIMPLEX, kScale, 1, nullptr).width);
+  cv::putText(picture, text, place + cv::Point(0, 5), cv::FONT_HERSHEY_SIMPLEX, kScale, colour, 1,
+              cv::LINE_AA);
 }
 
 struct Series {
@@ -52,20 +56,26 @@ std::vector<Series> seriesOf(const Sequences& data) {
   const int windows = std::clamp(rows.rows / 20, 1, kWidth / 4);
   for (int symbol = 0; symbol <= std::clamp<double>(highest, 0, kMostPanels - 1); ++symbol) {
     const Fields& alphabet = data.schema.alphabet;
-    all.push_back({"share of " + (alphabet.empty() ? std::to_string(symbol) : alphabet[symbol]), {}});
+    all.push_back(
+        {"share of " + (alphabet.empty() ? std::to_string(symbol) : alphabet[symbol]), {}});
     for (int64_t i = 0; i < windows; ++i) {
-      const cv::Mat part = rows.rowRange(static_cast<int>(i * rows.rows / windows), static_cast<int>((i + 1) * rows.rows / windows));
-      all.back().values.push_back(1.0 * cv::countNonZero(part == symbol) / cv::countNonZero(part >= 0));
+      const cv::Mat part = rows.rowRange(static_cast<int>(i * rows.rows / windows),
+                                         static_cast<int>((i + 1) * rows.rows / windows));
+      all.back().values.push_back(1.0 * cv::countNonZero(part == symbol) /
+                                  cv::countNonZero(part >= 0));
     }
   }
   return all;
 }
 
-void drawPanel(cv::Mat& picture, cv::Rect area, const Series& series, const std::vector<int>& states,
-               const std::vector<cv::Scalar>& colours) {
-  const auto stateAt = [&](double share) { return states[static_cast<size_t>(share * static_cast<double>(states.size()))]; };
+void drawPanel(cv::Mat& picture, cv::Rect area, const Series& series,
+               const std::vector<int>& states, const std::vector<cv::Scalar>& colours) {
+  const auto stateAt = [&](double share) {
+    return states[static_cast<size_t>(share * static_cast<double>(states.size()))];
+  };
   for (int x = 0; x < area.width; ++x)
-    picture(area).col(x) = colours[stateAt((x + 0.5) / area.width) + 1] * 0.14 + cv::Scalar::all(255 * 0.86);
+    picture(area).col(x) =
+        colours[stateAt((x + 0.5) / area.width) + 1] * 0.14 + cv::Scalar::all(255 * 0.86);
   double low = HUGE_VAL;
   double high = -HUGE_VAL;
   for (const double value : series.values) {
@@ -85,8 +95,10 @@ void drawPanel(cv::Mat& picture, cv::Rect area, const Series& series, const std:
       before.x = -1;
       continue;
     }
-    const cv::Point point(area.x + cvFloor(share * area.width), area.br().y - 4 - cvRound(height * (area.height - 8)));
-    cv::line(picture, before.x < 0 || isDense ? point : before, point, colours[stateAt(share) + 1], 1, isDense ? cv::LINE_8 : cv::LINE_AA);
+    const cv::Point point(area.x + cvFloor(share * area.width),
+                          area.br().y - 4 - cvRound(height * (area.height - 8)));
+    cv::line(picture, before.x < 0 || isDense ? point : before, point, colours[stateAt(share) + 1],
+             1, isDense ? cv::LINE_8 : cv::LINE_AA);
     before = point;
   }
 }
@@ -102,9 +114,11 @@ cv::Mat drawSeries(const Sequences& data, const std::vector<int>& states, int st
   std::vector<cv::Scalar> colours;
   for (int state = -1; state < stateCount; ++state) colours.push_back(colourOf(state));
   for (int state = 0; state < std::min(stateCount, kWidth / kLegendStep); ++state)
-    write(picture, "state " + std::to_string(state), {kLeft + kLegendStep * state, kTop / 2}, 0, colours[state + 1]);
+    write(picture, "state " + std::to_string(state), {kLeft + kLegendStep * state, kTop / 2}, 0,
+          colours[state + 1]);
   for (int i = 0; i < static_cast<int>(series.size()); ++i)
-    drawPanel(picture, {kLeft, kTop + kGap + i * (kPanelHeight + kGap), kWidth, kPanelHeight}, series[i], states, colours);
+    drawPanel(picture, {kLeft, kTop + kGap + i * (kPanelHeight + kGap), kWidth, kPanelHeight},
+              series[i], states, colours);
 
   const auto frames = static_cast<int64_t>(states.size());
   const auto xOf = [&](int64_t frame) { return kLeft + static_cast<int>(frame * kWidth / frames); };
@@ -114,12 +128,14 @@ cv::Mat drawSeries(const Sequences& data, const std::vector<int>& states, int st
     cv::line(picture, {xOf(first), kTop + kGap}, {xOf(first), bottom}, cv::Scalar::all(120));
   }
   const auto dates = std::find_if(data.labels.begin(), data.labels.end(), [](const Fields& column) {
-    return column.front() != column.back() && (isDateCell(column.front()) || isNumberCell(column.front()));
+    return column.front() != column.back() &&
+           (isDateCell(column.front()) || isNumberCell(column.front()));
   });
   for (int tick = 0; tick <= kTicks; ++tick) {
     const int64_t frame = (frames - 1) * tick / kTicks;
     cv::line(picture, {xOf(frame), bottom}, {xOf(frame), bottom + 4}, cv::Scalar::all(40));
-    write(picture, dates == data.labels.end() ? std::to_string(frame) : (*dates)[frame].substr(0, 19),
+    write(picture,
+          dates == data.labels.end() ? std::to_string(frame) : (*dates)[frame].substr(0, 19),
           {xOf(frame), bottom + 14}, tick == kTicks ? 1 : 0.5);
   }
   return picture;

@@ -17,12 +17,13 @@ constexpr size_t kMaxBytes = size_t{4} << 30;
 constexpr int kMostSymbols = 1 << 20;
 
 Header headerOf(const Text& text, const Schema& schema) {
-  const std::optional<Header> named =
-      findHeaderWith(text.view(), {schema.sequenceColumn.empty() ? "sequence" : schema.sequenceColumn});
+  const std::optional<Header> named = findHeaderWith(
+      text.view(), {schema.sequenceColumn.empty() ? "sequence" : schema.sequenceColumn});
   if (named && named->separator != ' ') return *named;
   // Words between spaces may be a title.
   const Header guessed = guessHeader(text.view());
-  return named && (guessed.separator == ' ' || !guessed.isWritten || guessed.rows.data() <= named->rows.data() ||
+  return named && (guessed.separator == ' ' || !guessed.isWritten ||
+                   guessed.rows.data() <= named->rows.data() ||
                    (guessed.names.size() == 1 && guessed.names[0].find(' ') != std::string::npos))
              ? *named
              : guessed;
@@ -32,11 +33,15 @@ Header headerOf(const Text& text, const Schema& schema) {
 class Rows {
  public:
   Rows(const Columns& columns, const Schema& schema)
-      : columns_(&columns), values_(schema.values), alphabet_(schema), labels_(columns.labels.size()) {}
+      : columns_(&columns),
+        values_(schema.values),
+        alphabet_(schema),
+        labels_(columns.labels.size()) {}
 
   void add(const TableRow& row) {
     const std::string_view name = columns_->sequence ? row.cells[*columns_->sequence] : "1";
-    if (name.empty()) throw std::runtime_error(row.names[columns_->sequence.value_or(0)] + " is empty");
+    if (name.empty())
+      throw std::runtime_error(row.names[columns_->sequence.value_or(0)] + " is empty");
     if (owners_.empty() || name != names_[owners_.back()]) {
       const auto [place, isNew] = places_.emplace(name, static_cast<int>(names_.size()));
       if (isNew) names_.emplace_back(name);
@@ -46,7 +51,8 @@ class Rows {
     }
     for (const size_t column : columns_->features)
       numbers_.push_back(columns_->areWords ? wordOf(row.cells[column]) : numberOf(row, column));
-    for (size_t i = 0; i < labels_.size(); ++i) labels_[i].emplace_back(row.cells[columns_->labels[i]]);
+    for (size_t i = 0; i < labels_.size(); ++i)
+      labels_[i].emplace_back(row.cells[columns_->labels[i]]);
   }
 
   bool empty() const { return owners_.empty(); }
@@ -88,7 +94,8 @@ class Rows {
     for (size_t row = 0; row < owners_.size(); ++row) {
       const int frame = next[owners_[row]]++;
       std::copy_n(&numbers_[row * width], width, rows[frame]);
-      for (size_t i = 0; i < labels_.size(); ++i) result.labels[i][frame] = std::move(labels_[i][row]);
+      for (size_t i = 0; i < labels_.size(); ++i)
+        result.labels[i][frame] = std::move(labels_[i][row]);
     }
     result.names = std::move(names_);
     result.observations = rows;
@@ -98,9 +105,12 @@ class Rows {
 
  private:
   double wordOf(std::string_view cell) {
-    const bool isGap = cell.empty() || (cell.size() > 1 && isMissingCell(cell) && cv::toLowerCase(std::string(cell)) != "none");
-    if (isGap || (columns_->areBases && (cell == "N" || cell == "n" || cell == "-"))) return HMM::MissingSymbol;
-    return columns_->areBases ? alphabet_.numberOf(cv::toUpperCase(std::string(cell))) : alphabet_.numberOf(cell);
+    const bool isGap = cell.empty() || (cell.size() > 1 && isMissingCell(cell) &&
+                                        cv::toLowerCase(std::string(cell)) != "none");
+    if (isGap || (columns_->areBases && (cell == "N" || cell == "n" || cell == "-")))
+      return HMM::MissingSymbol;
+    return columns_->areBases ? alphabet_.numberOf(cv::toUpperCase(std::string(cell)))
+                              : alphabet_.numberOf(cell);
   }
 
   double numberOf(const TableRow& row, size_t column) const {
@@ -108,11 +118,15 @@ class Rows {
     const bool areSymbols = values_ == Schema::Values::Symbols;
     if (isMissingCell(cell)) return areSymbols ? 1.0 * HMM::MissingSymbol : NAN;
     const double value = row.number(column);
-    const auto refuse = [&](const char* reason) { throw std::runtime_error(std::string(cell) + reason); };
+    const auto refuse = [&](const char* reason) {
+      throw std::runtime_error(std::string(cell) + reason);
+    };
     if (std::abs(value) > FLT_MAX) refuse(" is too large for a float");
     // Until the whole file is read, 1,234 counts as a fraction.
-    const bool isWhole = value >= 0 && (value == std::floor(value) || cell.find(',') != std::string_view::npos);
-    if (areSymbols && (value < 0 || value != std::floor(value) || value >= kMostSymbols)) refuse(" is not a symbol: 0, 1, 2 and so on below 2^20");
+    const bool isWhole =
+        value >= 0 && (value == std::floor(value) || cell.find(',') != std::string_view::npos);
+    if (areSymbols && (value < 0 || value != std::floor(value) || value >= kMostSymbols))
+      refuse(" is not a symbol: 0, 1, 2 and so on below 2^20");
     if (values_ == Schema::Values::Counts && !isWhole) refuse(" is not a count: 0, 1, 2 and so on");
     return value;
   }
@@ -145,7 +159,8 @@ Alphabet::Alphabet(const Schema& schema) : isFixed_(schema.isFixed) {
 
 int Alphabet::numberOf(std::string_view symbol) {
   if (const auto found = numbers_.find(symbol); found != numbers_.end()) return found->second;
-  if (isFixed_) throw std::runtime_error("the model has no symbol '" + std::string(symbol.substr(0, 40)) + "'");
+  if (isFixed_)
+    throw std::runtime_error("the model has no symbol '" + std::string(symbol.substr(0, 40)) + "'");
   if (numbers_.size() == kMostSymbols) throw std::runtime_error("there are over 2^20 symbols");
   return numbers_.emplace(symbol, numbers_.size()).first->second;
 }
@@ -165,16 +180,19 @@ void Alphabet::finish(Sequences& sequences) const {
 
 Sequences readSequences(const Path& path, const Schema& schema) {
   const Text text(path, kMaxBytes);
-  if (text.view().find_first_not_of(" \t\r\n") == std::string_view::npos) throw std::runtime_error(path.string() + ": is empty");
+  if (text.view().find_first_not_of(" \t\r\n") == std::string_view::npos)
+    throw std::runtime_error(path.string() + ": is empty");
   if (isFasta(text.view())) return readFasta(text, schema);
   Table table(text, headerOf(text, schema));
   Sequences result{schema, {}, {}, {}, {}, {}};
   const Columns columns = columnsOf(text, table, result.schema);
   Rows rows(columns, result.schema);
-  table.read([&] { rows = Rows(columns, result.schema); }, [&](const TableRow& row) { rows.add(row); });
+  table.read([&] { rows = Rows(columns, result.schema); },
+             [&](const TableRow& row) { rows.add(row); });
   if (rows.empty()) throw std::runtime_error(path.string() + ": has no rows below its header");
   if (rows.endsWithSums()) {
-    std::cerr << printable(path.string()) << ": the last row is left out, as it is the total of the others\n";
+    std::cerr << printable(path.string())
+              << ": the last row is left out, as it is the total of the others\n";
     rows.dropLast();
   }
   rows.moveTo(result);

@@ -297,7 +297,9 @@ TEST_P(CollectionNvjpeg, DecodesEveryKindAsTheCpuDoes) {
 TEST_P(CollectionNvjpeg, ADamagedFileDoesNotGetThePixelsOfAnother) {
   Album album;
   for (const auto& file : damagedFiles()) album.put(file.first, file.second);
-  for (int i = 0; i < 40; ++i) album.put(cv::format("%d.jpg", i), encoded(".jpg", Walk().view(i % 4), {cv::IMWRITE_JPEG_QUALITY, 50 + i}));
+  for (int i = 0; i < 40; ++i)
+    album.put(cv::format("%d.jpg", i),
+              encoded(".jpg", Walk().view(i % 4), {cv::IMWRITE_JPEG_QUALITY, 50 + i}));
   expectTheContentOfTheCpusDecoder(album);
 }
 #endif

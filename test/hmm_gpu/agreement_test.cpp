@@ -50,7 +50,8 @@ void expectAgreement(HMM& model, const cv::Mat& observations, const std::vector<
     // The last posterior of a sequence that is cut short has seen no later frame.
     for (const int cut : {1, (lengths[i] + 1) / 2}) {
       ASSERT_LE(distance(toEigen(filtered.row(first + cut - 1)),
-                         checks.infer(expected, densities.topRows(cut)).posteriors.row(cut - 1)), absolute);
+                         checks.infer(expected, densities.topRows(cut)).posteriors.row(cut - 1)),
+                absolute);
     }
     starts += truth.posteriors.row(0);
     pairs += truth.pairs;
@@ -119,15 +120,19 @@ TEST_P(HmmAgreement, ManyFeaturesAndCounts) {
 
 TEST_P(HmmAgreement, MissingValuesAreMarginalised) {
   const std::vector<int> lengths = randomLengths(9, 60, 4);
-  for (const HmmShape& shape : {HmmShape{Emission::Diagonal, 3, 2}, {Emission::Diagonal, 9, 13, 2, 0, 0.3},
-                                {Emission::Diagonal, 2, 3, 2, 0, 1e5}, {Emission::Full, 3, 6, 2, 0, 0.5},
-                                {Emission::Poisson, 3, 3}, {Emission::Categorical, 12, 4}}) {
+  for (const HmmShape& shape : {HmmShape{Emission::Diagonal, 3, 2},
+                                {Emission::Diagonal, 9, 13, 2, 0, 0.3},
+                                {Emission::Diagonal, 2, 3, 2, 0, 1e5},
+                                {Emission::Full, 3, 6, 2, 0, 0.5},
+                                {Emission::Poisson, 3, 3},
+                                {Emission::Categorical, 12, 4}}) {
     const cv::Ptr<HMM> model = randomHmm(shape, 1);
     cv::Mat observations = observationsFrom(*model, lengths, 1);
     cv::Mat chances(observations.size(), CV_8U);
     cv::RNG(1).fill(chances, cv::RNG::UNIFORM, 0, 3);
     chances.row(5) = 0;
-    observations.setTo(observations.type() == CV_32S ? 1.0 * HMM::MissingSymbol : NAN, chances == 0);
+    observations.setTo(observations.type() == CV_32S ? 1.0 * HMM::MissingSymbol : NAN,
+                       chances == 0);
     expectAgreement(*model, observations, lengths);
   }
 }
@@ -189,7 +194,8 @@ TEST_P(HmmAgreementAtScale, ALongSequenceOfAChainThatForgetsSlowly) {
   for (const auto& [leave, evidence] : {std::pair{1e-30, 50.0}, {0.05, 0.02}, {1e-9, 0.001}}) {
     const cv::Ptr<HMM> model = randomHmm({Emission::Supplied, 9}, 1);
     HMM::Parameters parameters = model->getParameters();
-    parameters.transitions = leave * parameters.transitions + (1 - leave) * cv::Mat::eye(9, 9, CV_64F);
+    parameters.transitions =
+        leave * parameters.transitions + (1 - leave) * cv::Mat::eye(9, 9, CV_64F);
     model->setParameters(parameters);
     expectAgreement(*model, evidence * observationsFrom(*model, {8300}, 1), {8200, 100});
   }

@@ -28,8 +28,9 @@ TEST_P(HmmApi, LearnsTheModelThatItsDataWasDrawnFrom) {
 }
 
 TEST_P(HmmApi, SamplesFollowTheParameters) {
-  for (const HmmShape& shape :
-       {HmmShape{Emission::Categorical, 3, 4}, {Emission::Full, 2, 3, 2, 0, 3}, {Emission::Poisson, 2, 2}}) {
+  for (const HmmShape& shape : {HmmShape{Emission::Categorical, 3, 4},
+                                {Emission::Full, 2, 3, 2, 0, 3},
+                                {Emission::Poisson, 2, 2}}) {
     const cv::Ptr<HMM> model = randomHmm(shape, 3);
     const std::vector<int> lengths(3000, 10);
     const cv::Mat drawn = observationsFrom(*model, lengths, 1);
@@ -146,7 +147,9 @@ TEST_P(HmmApi, SavesAndLoadsBitForBit) {
   const TemporaryFolder folder;
   for (const HmmShape& shape : {kShape,
                                 {Emission::Full, 2, 3},
-                                {Emission::Tied, 2, 3}, {Emission::Spherical, 2, 3, 2}, {Emission::Poisson, 2, 3},
+                                {Emission::Tied, 2, 3},
+                                {Emission::Spherical, 2, 3, 2},
+                                {Emission::Poisson, 2, 3},
                                 {Emission::Categorical, 1, 1},
                                 {Emission::Supplied, 4, 0, 1, 2}}) {
     for (const char* name : {"model.yml", "model.XML", "model.json"}) {

@@ -17,7 +17,7 @@ reference::Hmm referenceOf(const HMM& model) {
                         {},
                         {},
                         p.covariances.cols == p.means.cols,
-model.getEmission() == Emission::Poisson};
+                        model.getEmission() == Emission::Poisson};
   for (int c = 0; c < p.means.rows; ++c) {
     result.means.emplace_back(toEigen(p.means.row(c).t()));
     if (result.poisson) continue;
@@ -52,7 +52,8 @@ void expectAlike(const HMM& a, const HMM& b, double tolerance) {
   expectAlike(referenceOf(a), referenceOf(b), tolerance);
 }
 
-Answers::Answers(const HMM& model, const cv::Mat& frames, const std::vector<int>& lengths, Stream& stream)
+Answers::Answers(const HMM& model, const cv::Mat& frames, const std::vector<int>& lengths,
+                 Stream& stream)
     : counts(model.expect(frames, lengths, stream)) {
   model.score(frames, lengths, scores, stream);
   model.decode(frames, lengths, path, bestScores, stream);
@@ -73,7 +74,8 @@ void expectAlike(const Answers& actual, const Answers& expected) {
   EXPECT_LE(distance(actual.posteriors, expected.posteriors), 3e-4);
   EXPECT_LE(distance(actual.filtered, expected.filtered), 3e-4);
   using Counts = HMM::Statistics;
-  for (const auto counts : {&Counts::start, &Counts::transitions, &Counts::symbols, &Counts::weights, &Counts::sums, &Counts::squares})
+  for (const auto counts : {&Counts::start, &Counts::transitions, &Counts::symbols,
+                            &Counts::weights, &Counts::sums, &Counts::squares})
     EXPECT_LE(relative(actual.counts.*counts, expected.counts.*counts), 3e-4);
 }
 

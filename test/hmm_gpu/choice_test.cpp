@@ -51,7 +51,8 @@ TEST_P(HmmChoice, APlateauIsNotTakenForTheEnd) {
 }
 
 TEST_P(HmmChoice, TransitionsThatWereSetAreTheStart) {
-  const cv::Mat frames = observationsFrom(*twoDice(0.01, {0.7, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.7}), {900}, 1);
+  const cv::Mat frames =
+      observationsFrom(*twoDice(0.01, {0.7, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.7}), {900}, 1);
   const cv::Ptr<HMM> given = twoStates(Emission::Categorical, 0.5, {});
   const cv::Ptr<HMM> frozen = HMM::create(2, Emission::Categorical);
   frozen->setUpdates(HMM::UpdateSymbols);
@@ -63,7 +64,8 @@ TEST_P(HmmChoice, TransitionsThatWereSetAreTheStart) {
 
 TEST_P(HmmChoice, SelectFindsTheNumberOfStates) {
   const std::vector<int> lengths{700, 1, 40};
-  const cv::Mat frames = observationsFrom(*randomHmm({Emission::Diagonal, 3, 2, 1, 0, 12}, 3), lengths, 1);
+  const cv::Mat frames =
+      observationsFrom(*randomHmm({Emission::Diagonal, 3, 2, 1, 0, 12}, 3), lengths, 1);
   const cv::Ptr<HMM> plain = HMM::create(3);
   setIterations(*plain, 15);
   const std::vector<HMM::Fit> fits = plain->select(frames, lengths, {1, 2, 3, 5}, 3);
@@ -77,15 +79,19 @@ TEST_P(HmmChoice, SelectFindsTheNumberOfStates) {
     EXPECT_GE(fit.bic, fits[0].bic);
     EXPECT_NEAR(fit.model->score(frames, lengths), fit.logLikelihood, 0.01);
   }
-  EXPECT_EQ(plain->select(frames, lengths, {2, 5}, 2, HMM::Criterion::Likelihood)[0].model->getStates(), 5);
+  EXPECT_EQ(
+      plain->select(frames, lengths, {2, 5}, 2, HMM::Criterion::Likelihood)[0].model->getStates(),
+      5);
   plain->fit(frames, lengths);
   EXPECT_GE(fits[0].logLikelihood, plain->score(frames, lengths) - 0.01);
 }
 
 TEST_P(HmmChoice, ModelsTrainedSideBySideAreThoseTrainedAlone) {
   const std::vector<int> lengths{600, 1, 33};
-  for (const HmmShape& shape : {HmmShape{Emission::Categorical, 3, 5}, {Emission::Diagonal, 3, 9, 2},
-                                {Emission::Tied, 3, 3}, {Emission::Poisson, 3, 2}}) {
+  for (const HmmShape& shape : {HmmShape{Emission::Categorical, 3, 5},
+                                {Emission::Diagonal, 3, 9, 2},
+                                {Emission::Tied, 3, 3},
+                                {Emission::Poisson, 3, 2}}) {
     const cv::Mat frames = observationsFrom(*randomHmm(shape, 1), lengths, 1);
     for (const auto topology : {HMM::Topology::Ergodic, HMM::Topology::LeftToRight}) {
       const auto blank = [&](int states) {
@@ -105,9 +111,12 @@ TEST_P(HmmChoice, ModelsTrainedSideBySideAreThoseTrainedAlone) {
 TEST_P(HmmChoice, ScoreEachGivesEachModelsScores) {
   const std::vector<int> lengths{30, 1, 700};
   std::vector<cv::Ptr<HMM>> models;
-  for (const HmmShape& shape : {HmmShape{Emission::Diagonal, 2, 3}, {Emission::Full, 4, 3},
-                                {Emission::Diagonal, 7, 3, 1, 2, 1, 1e3}, {Emission::Tied, 2, 3},
-                                {Emission::Spherical, 20, 3, 2}, {Emission::Diagonal, 20, 3, 2, 3}})
+  for (const HmmShape& shape : {HmmShape{Emission::Diagonal, 2, 3},
+                                {Emission::Full, 4, 3},
+                                {Emission::Diagonal, 7, 3, 1, 2, 1, 1e3},
+                                {Emission::Tied, 2, 3},
+                                {Emission::Spherical, 20, 3, 2},
+                                {Emission::Diagonal, 20, 3, 2, 3}})
     models.push_back(randomHmm(shape, 1));
   const cv::Mat frames = observationsFrom(*models[0], lengths, 1);
   cv::Mat table;
@@ -121,10 +130,12 @@ TEST_P(HmmChoice, ScoreEachGivesEachModelsScores) {
   HMM::scoreEach(models, cv::Mat(), cv::noArray(), table);
   EXPECT_TRUE(table.empty());
   models.push_back(randomHmm({Emission::Poisson, 2, 3}, 1));
-  EXPECT_TRUE(failsWith("models[6] takes other", [&] { HMM::scoreEach(models, frames, lengths, table); }));
+  EXPECT_TRUE(
+      failsWith("models[6] takes other", [&] { HMM::scoreEach(models, frames, lengths, table); }));
   EXPECT_TRUE(failsWith("restarts is 0", [&] { models[0]->select(frames, lengths, {2}, 0); }));
   EXPECT_TRUE(failsWith("number of fits is 0", [&] { models[0]->select(frames, lengths, {}, 1); }));
-  EXPECT_TRUE(failsWith("parameters in all fits", [&] { models[0]->select(frames, lengths, {4000}, 99); }));
+  EXPECT_TRUE(
+      failsWith("parameters in all fits", [&] { models[0]->select(frames, lengths, {4000}, 99); }));
 }
 
 }  // namespace

@@ -64,7 +64,8 @@ TEST_P(HmmHardInput, GapsOfEveryKind) {
   frames.col(2) = NAN;
   frames.rowRange(0, 30) = NAN;
   frames.rowRange(90, 170).col(0) = NAN;
-  for (const Emission emission : {Emission::Diagonal, Emission::Full, Emission::Tied, Emission::Spherical, Emission::Poisson}) {
+  for (const Emission emission : {Emission::Diagonal, Emission::Full, Emission::Tied,
+                                  Emission::Spherical, Emission::Poisson}) {
     expectSoundFit(*HMM::create(2, emission), frames, {30, 170});
     expectSoundFit(*HMM::create(2, emission, 2, HMM::Topology::LeftToRight), frames);
   }
@@ -158,7 +159,9 @@ TEST_P(HmmHardInput, BadValuesAreNamed) {
     EXPECT_TRUE(std::isfinite(model->score(observations.rowRange(0, 10))));
   }
   for (const float bad : {-1.0F, 0.5F}) {
-    EXPECT_TRUE(failsWith("must be a count", [&] { randomHmm({Emission::Poisson, 2, 1}, 1)->score(std::vector{1.0F, bad}); }));
+    EXPECT_TRUE(failsWith("must be a count", [&] {
+      randomHmm({Emission::Poisson, 2, 1}, 1)->score(std::vector{1.0F, bad});
+    }));
   }
   for (const int bad : {-1, 3}) {
     EXPECT_TRUE(failsWith(
@@ -208,7 +211,8 @@ TEST_P(HmmHardInput, BadParametersAreNamedAndChangeNothing) {
                         setting(&P::covariances, 2, {1, 0, 0, 1, 1, 2, 2, 1})));
   EXPECT_TRUE(failsWith("not symmetric", setting(&P::covariances, 2, {1, 0.5, 0, 1, 1, 0, 0, 1})));
   const P other = model->getParameters();
-  EXPECT_TRUE(failsWith("are tied, but differ", [&] { HMM::create(2, Emission::Tied)->setParameters(other); }));
+  EXPECT_TRUE(failsWith("are tied, but differ",
+                        [&] { HMM::create(2, Emission::Tied)->setParameters(other); }));
   EXPECT_TRUE(failsWith("only a categorical", setting(&P::symbols, 2, {1, 1})));
   EXPECT_TRUE(failsWith("varianceFloor is 0", [&] { model->setVarianceFloor(0); }));
   EXPECT_TRUE(

@@ -116,7 +116,9 @@ ANNEX_GPU_SUITE(HmmBackEnds);
 struct Case {
   explicit Case(int seed) {
     cv::RNG rng(seed * 104729 + 1);
-    const auto pick = [&](const auto& values) { return values[rng.uniform(0, static_cast<int>(values.size()))]; };
+    const auto pick = [&](const auto& values) {
+      return values[rng.uniform(0, static_cast<int>(values.size()))];
+    };
     const HmmShape shape{pick(std::vector{Emission::Diagonal, Emission::Diagonal, Emission::Full}),
                          pick(std::vector{2, 5, 12, 40}),
                          pick(std::vector{1, 3, 9, 45}),
@@ -132,11 +134,15 @@ struct Case {
     model->setParameters(parameters);
     lengths = pick(std::vector<std::vector<int>>{{40, 1, 77, 9}, {1100, 30}});
     frames = observationsFrom(*model, lengths, seed);
-    const auto anyValue = [&]() -> float& { return frames(rng.uniform(0, frames.rows), rng.uniform(0, frames.cols)); };
+    const auto anyValue = [&]() -> float& {
+      return frames(rng.uniform(0, frames.rows), rng.uniform(0, frames.cols));
+    };
     if (seed % 3 == 1) anyValue() = static_cast<float>(scale * pick(std::vector{1e2, 1e5, 1e9}));
     for (size_t i = 0; seed % 4 == 2 && i < frames.total() / 10; ++i) anyValue() = NAN;
-    name = cv::format("seed %d: emission %d, %d states, %d features, %d mixtures, band %d, spread %g",
-                      seed, static_cast<int>(shape.emission), shape.states, shape.width, shape.mixtures, shape.band, shape.spread);
+    name =
+        cv::format("seed %d: emission %d, %d states, %d features, %d mixtures, band %d, spread %g",
+                   seed, static_cast<int>(shape.emission), shape.states, shape.width,
+                   shape.mixtures, shape.band, shape.spread);
   }
 
   cv::Ptr<HMM> model;
@@ -155,7 +161,8 @@ TEST_P(HmmBackEnds, AgreeOverOffsetsScalesOutliersAndGaps) {
   }
 }
 
-// Enough sequences for the kernels that take sixteen at once, of which one must go to the exact pass.
+// Enough sequences for the kernels that take sixteen at once, of which one must go to the exact
+// pass.
 TEST_P(HmmBackEnds, AgreeOnManySequencesOfManyStates) {
   const cv::Ptr<HMM> model = randomHmm({Emission::Supplied, 270, 0, 1, 200}, 1);
   const std::vector<int> lengths(600, 3);

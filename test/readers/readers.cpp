@@ -33,7 +33,8 @@ void useModel(const std::string& path) {
 void read(std::string_view reader, std::string_view content) {
   const std::string path = fileWith(content);
   if (reader == "points.csv") samples::readPointCsv(path);
-  if (reader == "sequences.csv" || reader == "series.csv" || reader == "letters.fa") samples::readSequences(path);
+  if (reader == "sequences.csv" || reader == "series.csv" || reader == "letters.fa")
+    samples::readSequences(path);
   if (reader == "matrix.mtx") samples::readSymmetricMatrix(path);
   if (reader == "patterns.txt") {
     SignatureSearcher::create(

@@ -41,7 +41,8 @@ Eigen::VectorXd marginal(const Hmm& model, Eigen::Index c, const Eigen::MatrixXd
   const Eigen::MatrixXd lower = covariance.llt().matrixL();
   const Eigen::MatrixXd white =
       lower.triangularView<Eigen::Lower>().solve(x.transpose().colwise() - mean);
-  return -logs(std::sqrt(2 * M_PI) * lower.diagonal()).sum() - 0.5 * white.colwise().squaredNorm().array();
+  return -logs(std::sqrt(2 * M_PI) * lower.diagonal()).sum() -
+         0.5 * white.colwise().squaredNorm().array();
 }
 
 // log(weight * density) for each frame and component.
@@ -54,7 +55,8 @@ Eigen::MatrixXd componentTerms(const Hmm& model, const Eigen::MatrixXd& x) {
     for (Eigen::Index t = 0; t < x.rows(); t += atOnce) {
       const std::vector<Eigen::Index> known = knownIn(x.row(t));
       if (known.empty()) continue;
-      terms.col(c).segment(t, atOnce) += marginal(model, c, x(Eigen::seqN(t, atOnce), known), known);
+      terms.col(c).segment(t, atOnce) +=
+          marginal(model, c, x(Eigen::seqN(t, atOnce), known), known);
     }
   }
   return terms;
@@ -64,7 +66,8 @@ Eigen::MatrixXd componentTerms(const Hmm& model, const Eigen::MatrixXd& x) {
 Eigen::MatrixXd filledIn(const Hmm& model, Eigen::Index c, Eigen::MatrixXd x,
                          const Eigen::VectorXd& shares, Eigen::MatrixXd& uncertainty) {
   const Eigen::VectorXd& mean = model.means[c];
-  const Eigen::MatrixXd covariance = model.poisson ? Eigen::MatrixXd(mean.asDiagonal()) : model.covariances[c];
+  const Eigen::MatrixXd covariance =
+      model.poisson ? Eigen::MatrixXd(mean.asDiagonal()) : model.covariances[c];
   uncertainty.setZero(x.cols(), x.cols());
   for (Eigen::Index t = 0; t < x.rows(); ++t) {
     if (!x.row(t).hasNaN()) continue;
@@ -87,8 +90,9 @@ Eigen::MatrixXd logDensities(const Hmm& model, const Eigen::MatrixXd& x) {
   Eigen::MatrixXd result(x.rows(), model.start.size());
   for (Eigen::Index t = 0; t < x.rows(); ++t) {
     for (Eigen::Index i = 0; i < result.cols(); ++i) {
-      result(t, i) = mixtures > 0 ? logSumExp(terms.row(t).segment(i * mixtures, mixtures))
-                                  : x(t, 0) < 0 ? 0 : std::log(model.symbols(i, std::lround(x(t, 0))));
+      result(t, i) = mixtures > 0  ? logSumExp(terms.row(t).segment(i * mixtures, mixtures))
+                     : x(t, 0) < 0 ? 0
+                                   : std::log(model.symbols(i, std::lround(x(t, 0))));
     }
   }
   return result;

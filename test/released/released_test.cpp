@@ -70,8 +70,7 @@ void expectFeaturesToOpen(const fs::path& file) {
 
 void expectTheRecordedScores(const fs::path& folder) {
   const auto [model, schema] = samples::ModelFile::load(folder / "hmm-program.yml");
-  const samples::Sequences data =
-      samples::readSequences(folder / "sequences.csv", schema);
+  const samples::Sequences data = samples::readSequences(folder / "sequences.csv", schema);
   std::vector<double> scores;
   model->score(data.observations, data.lengths, scores);
   std::istringstream recorded(contentOf(folder / "hmm-program-scores.csv"));

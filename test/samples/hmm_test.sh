@@ -59,7 +59,8 @@ sed '5s/,[^,]*$/,inf/' data.csv >inf.csv
 head -c 900 model.yml >cut.yml
 refuses "inf.csv: line 5: noise is 'inf'" annex_hmm train inf.csv --states 2 -o model.yml
 refuses "states is 0" annex_hmm train data.csv --states 0 -o model.yml
-refuses "line 2: 0." annex_hmm train data.csv --states 2 --categorical -o model.yml
+refuses "choose among level, noise" annex_hmm train data.csv --states 2 --categorical -o model.yml
+refuses "line 2: 0." annex_hmm train data.csv --states 2 --categorical --columns level -o model.yml
 printf 'Dear reader\nthese are words\n' >words.txt
 refuses "has no column of numbers or symbols" annex_hmm train words.txt --states 2 -o model.yml
 refuses "must end in .yml" annex_hmm train data.csv --states 2 -o model.txt

@@ -103,7 +103,8 @@ class ConditionalGaussian {
       for (int d = 0; d < dims_; ++d) squares[row * dims_ + d] += share * (distance * work_[d]);
     }
     for (int i = 0; i < missing_; ++i) {
-      for (int j = 0; j < missing_; ++j) squares[dimOf(i) * dims_ + dimOf(j)] += share * covariance(i, j);
+      for (int j = 0; j < missing_; ++j)
+        squares[dimOf(i) * dims_ + dimOf(j)] += share * covariance(i, j);
     }
   }
 
@@ -209,7 +210,8 @@ ANNEX_HD double termOf(const Components& all, int component, const float* x, int
   return constant - 0.5 * sum;
 }
 
-// Adds the expectations of d = x - mean, and of d^2 or d d^T, times `share`. Counts have no squares.
+// Adds the expectations of d = x - mean, and of d^2 or d d^T, times `share`. Counts have no
+// squares.
 template <typename Doubles>
 ANNEX_HD void addMoments(const Components& all, int component, const float* x, int missing,
                          double share, Doubles work, Doubles sums, Doubles squares) {

@@ -29,7 +29,8 @@ class HiddenMarkovModel final : public HMM {
       model_ = models[0];
       return !progress_ || progress_(report);
     };
-    History history = train(models, training_, *engineFor(corpus, stream), corpus.frames(), keep)[0];
+    History history =
+        train(models, training_, *engineFor(corpus, stream), corpus.frames(), keep)[0];
     model_ = models[0];
     return history;
   }
@@ -52,7 +53,8 @@ class HiddenMarkovModel final : public HMM {
     };
     // Segments are read from the corpus, whose stream is for one thread. A single start has
     // parallel loops of its own.
-    if (models.size() == 1 || (training_.initialization == Initialization::Segments && corpus.onGpu())) {
+    if (models.size() == 1 ||
+        (training_.initialization == Initialization::Segments && corpus.onGpu())) {
       for (size_t i = 0; i < models.size(); ++i) start(static_cast<int>(i));
     } else {
       detail::parallelFor(static_cast<int>(models.size()), start);
@@ -159,7 +161,9 @@ class HiddenMarkovModel final : public HMM {
 
   cv::String getDefaultName() const override { return "annex_HMM"; }
   bool empty() const override { return !model_.isComplete(); }
-  void clear() override { model_.symbols = model_.means = model_.covariances = model_.spreads = cv::Mat(); }
+  void clear() override {
+    model_.symbols = model_.means = model_.covariances = model_.spreads = cv::Mat();
+  }
   void write(cv::FileStorage& storage) const override { writeModel(storage, model_, training_); }
   void read(const cv::FileNode& map) override { std::tie(model_, training_) = readModel(map); }
   void save(const cv::String& path) const override { detail::saveAlgorithm(*this, path); }
@@ -169,7 +173,9 @@ class HiddenMarkovModel final : public HMM {
 
   const Model& ready() const {
     require(model_.isComplete(), "HMM: the model has no ",
-            model_.isGaussian() ? "means or no covariances" : model_.hasMeans() ? "means" : "symbols",
+            model_.isGaussian() ? "means or no covariances"
+            : model_.hasMeans() ? "means"
+                                : "symbols",
             " yet; call fit, initialize or setParameters");
     return model_;
   }
@@ -227,7 +233,8 @@ class HiddenMarkovModel final : public HMM {
 
 template <typename Base>
 auto& implOf(Base& model) {
-  using Impl = std::conditional_t<std::is_const_v<Base>, const HiddenMarkovModel, HiddenMarkovModel>;
+  using Impl =
+      std::conditional_t<std::is_const_v<Base>, const HiddenMarkovModel, HiddenMarkovModel>;
   auto* impl = dynamic_cast<Impl*>(&model);
   if (impl == nullptr) detail::reject("HMM: this needs a model from HMM::create or HMM::load");
   return *impl;
@@ -287,9 +294,10 @@ void HMM::scoreEach(const std::vector<cv::Ptr<HMM>>& models, cv::InputArray obse
   for (const cv::Ptr<HMM>& model : models) {
     detail::require(model != nullptr, "HMM: models[", all.size(), "] is null");
     const hmm::Model& added = all.emplace_back(hmm::implOf(*model).ready());
-    detail::require(added.columns() == all[0].columns() &&
-                        (added.isGaussian() ? all[0].isGaussian() : added.emission == all[0].emission),
-                    "HMM: models[", all.size() - 1, "] takes other observations than models[0]");
+    detail::require(
+        added.columns() == all[0].columns() &&
+            (added.isGaussian() ? all[0].isGaussian() : added.emission == all[0].emission),
+        "HMM: models[", all.size() - 1, "] takes other observations than models[0]");
   }
   cv::Mat table;
   if (!all.empty()) {

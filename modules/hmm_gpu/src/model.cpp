@@ -76,9 +76,9 @@ cv::Mat covariancesOf(const cv::Mat& given, const Model& model) {
     require(row == first || cv::norm(copy.row(row), copy.row(first), cv::NORM_INF) == 0,
             "HMM: rows ", first, " and ", row, " of covariances are tied, but differ");
     const auto* values = copy.ptr<double>(row);
-    require(model.emission != Emission::Spherical ||
-                std::equal(values + 1, values + copy.cols, values),
-            "HMM: row ", row, " of covariances is spherical, but its variances differ");
+    require(
+        model.emission != Emission::Spherical || std::equal(values + 1, values + copy.cols, values),
+        "HMM: row ", row, " of covariances is spherical, but its variances differ");
   }
   return copy;
 }
@@ -147,7 +147,8 @@ Model withParameters(Model model, const Parameters& given) {
   if (!given.weights.empty())
     model.weights = probabilitiesOf(given.weights, "weights", states, model.mixtures);
   if (!given.means.empty()) {
-    model.means = copyOf(given.means, "means", model.components(), 0, model.isGaussian() ? -FLT_MAX : kLeastRate, FLT_MAX);
+    model.means = copyOf(given.means, "means", model.components(), 0,
+                         model.isGaussian() ? -FLT_MAX : kLeastRate, FLT_MAX);
     requireRoomFor(model, model.dims());
   }
   if (!given.covariances.empty()) {
@@ -155,8 +156,9 @@ Model withParameters(Model model, const Parameters& given) {
     model.spreads = cv::Mat();
   }
   const int width = model.covarianceWidth(model.dims());
-  require(!model.isComplete() || !model.isGaussian() || model.covariances.cols == width, "HMM: covariances has ",
-          model.covariances.cols, " columns but means with ", model.dims(), " need ", width);
+  require(!model.isComplete() || !model.isGaussian() || model.covariances.cols == width,
+          "HMM: covariances has ", model.covariances.cols, " columns but means with ", model.dims(),
+          " need ", width);
   return model;
 }
 

@@ -50,9 +50,9 @@ struct Model : Parameters {
   bool isGaussian() const { return hasMeans() && emission != Emission::Poisson; }
   bool isFull() const { return emission == Emission::Full || emission == Emission::Tied; }
   Family family() const {
-    return isFull()                        ? Family::Full
-           : isGaussian()                  ? Family::Diagonal
-           : emission == Emission::Poisson ? Family::Poisson
+    return isFull()                         ? Family::Full
+           : isGaussian()                   ? Family::Diagonal
+           : emission == Emission::Poisson  ? Family::Poisson
            : emission == Emission::Supplied ? Family::Supplied
                                             : Family::Categorical;
   }

@@ -73,7 +73,9 @@ void drawSequences(const Model& model, const std::vector<int>& offsets, int seed
           emissions[state](random) + (model.hasMeans() ? state * model.mixtures : 0);
     }
   }
-  observations = model.isGaussian() ? drawFeatures(model, emitted, random) : model.hasMeans() ? drawCounts(model, emitted, random) : emitted;
+  observations = model.isGaussian() ? drawFeatures(model, emitted, random)
+                 : model.hasMeans() ? drawCounts(model, emitted, random)
+                                    : emitted;
 }
 
 }  // namespace annex::hmm

@@ -68,7 +68,8 @@ cv::Mat normalized(const cv::Mat& counts, double prior, const cv::Mat& present, 
 
 // Replaces the mean and the covariance of component c, which `model` does not share. Returns the
 // frames that they were estimated from.
-double updateComponent(Model& model, const Training& training, const Statistics& statistics, int c) {
+double updateComponent(Model& model, const Training& training, const Statistics& statistics,
+                       int c) {
   const HMM::Priors& priors = training.priors;
   const double seen = statistics.weights.ptr<double>()[c];
   const double count = seen + priors.frames;
@@ -82,7 +83,8 @@ double updateComponent(Model& model, const Training& training, const Statistics&
     toPrior[d] = priors.frames > 0 ? priors.mean.at<double>(d) - mean[d] : 0;
     const bool moves = (training.updates & HMM::UpdateMeans) != 0;
     shift[d] = moves ? (sums[d] + priors.frames * toPrior[d]) / count : 0;
-    mean[d] = std::clamp<double>(mean[d] + shift[d], model.isGaussian() ? -FLT_MAX : kLeastRate, FLT_MAX);
+    mean[d] =
+        std::clamp<double>(mean[d] + shift[d], model.isGaussian() ? -FLT_MAX : kLeastRate, FLT_MAX);
   }
   if (!model.isGaussian() || (training.updates & HMM::UpdateCovariances) == 0) return count;
   const bool full = model.isFull();
@@ -110,7 +112,8 @@ cv::Mat spreadsOfCovariances(const Model& model) {
 }
 
 void tieAndFloor(Model& model, const Training& training, const std::vector<double>& counts) {
-  if (model.spreads.empty() && training.floorIsRelative) model.spreads = spreadsOfCovariances(model);
+  if (model.spreads.empty() && training.floorIsRelative)
+    model.spreads = spreadsOfCovariances(model);
   const std::vector<double> floors = varianceFloors(model, training, model.dims());
   const int tied = model.tiedComponents();
   for (int first = 0; first < model.components(); first += tied) {

@@ -82,12 +82,14 @@ class Decoder {
   }
 
  private:
-  // Where a file's data end too soon, nvJPEG reports nothing and leaves what its planes held: zeros,
-  // or an earlier image. So the CPU must look at an image whose end is flat or has been seen before.
+  // Where a file's data end too soon, nvJPEG reports nothing and leaves what its planes held:
+  // zeros, or an earlier image. So the CPU must look at an image whose end is flat or has been seen
+  // before.
   bool mayBeUnfinished(const GpuMat& image) {
     constexpr int kPixels = 32;
     cv::Mat row;
-    image({std::max(image.cols - kPixels, 0), image.rows - 1, std::min(image.cols, kPixels), 1}).download(row, stream_);
+    image({std::max(image.cols - kPixels, 0), image.rows - 1, std::min(image.cols, kPixels), 1})
+        .download(row, stream_);
     const std::string end(row.ptr<char>(), row.cols);
     return end.find_first_not_of(end[0]) == std::string::npos || !ends_.insert(end).second;
   }

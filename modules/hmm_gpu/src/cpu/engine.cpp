@@ -174,8 +174,8 @@ class CpuEngine final : public Engine {
   // Each group has its own counts. Their number does not depend on the threads, nor so the result.
   int groupsFor(const Model& model) const {
     constexpr size_t kMostCounts = size_t{1} << 26;
-    const size_t counts =
-        model.transitions.total() + model.symbols.total() + model.means.total() + model.covariances.total();
+    const size_t counts = model.transitions.total() + model.symbols.total() + model.means.total() +
+                          model.covariances.total();
     return std::clamp(static_cast<int>(kMostCounts / counts), 1, std::min(corpus_.sequences(), 64));
   }
 

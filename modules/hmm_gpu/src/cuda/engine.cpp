@@ -87,7 +87,9 @@ class CudaEngine final : public Engine {
     for (const std::vector<int>& group : groupsOf(models, {corpus_.frames(), longest_}, budget_)) {
       const bool isAlone = group.size() == 1;
       const Model model = isAlone ? models[group[0]] : joined(models, group);
-      Statistics sums = !counts ? Statistics() : isAlone ? request.statistics[group[0]] : zeroStatistics(model);
+      Statistics sums = !counts   ? Statistics()
+                        : isAlone ? request.statistics[group[0]]
+                                  : zeroStatistics(model);
       const Scores ofMembers = runPass(model, request, sums);
       for (int member = 0; member < ofMembers.rows; ++member) {
         const int i = group[member];
@@ -134,12 +136,15 @@ class CudaEngine final : public Engine {
     Stream host(Backend::CPU);
     const Corpus part(frames, lengths, model, host);
     const cv::Mat output(frames.rows, request.output.cols, CV_32S);
-    const Scores found = makeCpuEngine(part)->run({model}, {request.task, request.statistics, detail::blockOf(output)});
+    const Scores found = makeCpuEngine(part)->run(
+        {model}, {request.task, request.statistics, detail::blockOf(output)});
     for (int i = 0; i < found.cols; ++i) {
       scores[left[i]] = found(i);
       if (output.empty()) continue;
-      const Block from = detail::blockOf(output).region(part.offsets()[i], 0, lengths[i], output.cols);
-      const Block to = request.output.region(corpus_.offsets()[left[i]], 0, lengths[i], output.cols);
+      const Block from =
+          detail::blockOf(output).region(part.offsets()[i], 0, lengths[i], output.cols);
+      const Block to =
+          request.output.region(corpus_.offsets()[left[i]], 0, lengths[i], output.cols);
       if (request.outputOnHost) detail::copyOnHost(from, to);
       if (!request.outputOnHost) context_.upload(from, to);
     }
@@ -149,7 +154,8 @@ class CudaEngine final : public Engine {
 
   // Returns false if it has changed the strategy to one that takes less memory.
   bool plan(const Pass& pass) {
-    Layout layout = pass.layoutIn(budget_ - scratchShare() - Arena::kPadding - (resident_ ? resident_->size() : 0));
+    Layout layout = pass.layoutIn(budget_ - scratchShare() - Arena::kPadding -
+                                  (resident_ ? resident_->size() : 0));
     layout.bytesPerFrame += streams_ ? 2 * frames_.rowBytes() : 0;
     if (!chunks_.empty() && layout == plannedFor_) return true;
     if (layout.bytesFor(longest_) > layout.room) {
@@ -158,10 +164,11 @@ class CudaEngine final : public Engine {
       while (layout.bytesFor(corpus_.lengthOf(sequence)) <= layout.room) ++sequence;
       const int length = corpus_.lengthOf(sequence);
       const bool capped = budget_ == context_.attached<DeviceMemory>().bytes / 2;
-      detail::reject("HMM: sequence ", sequence, " has ", length, " frames and needs ",
-                     layout.bytesFor(length), " bytes, but the memory budget of ", budget_,
-                     " leaves ", layout.room, "; cut the sequence",
-                     capped ? ", as that is half of the GPU" : ", or raise it with setMemoryBudget");
+      detail::reject(
+          "HMM: sequence ", sequence, " has ", length, " frames and needs ",
+          layout.bytesFor(length), " bytes, but the memory budget of ", budget_, " leaves ",
+          layout.room, "; cut the sequence",
+          capped ? ", as that is half of the GPU" : ", or raise it with setMemoryBudget");
     }
     chunks_ = planChunks(corpus_.offsets(), layout);
     plannedFor_ = layout;
@@ -174,11 +181,13 @@ class CudaEngine final : public Engine {
     for (const Chunk& chunk : chunks_) {
       const size_t frames = chunk.pieces.frames;
       mostFrames = std::max(mostFrames, frames);
-      mostBytes = std::max(mostBytes, chunk.bytes - (streams_ ? 2 * frames * frames_.rowBytes() : 0));
+      mostBytes =
+          std::max(mostBytes, chunk.bytes - (streams_ ? 2 * frames * frames_.rowBytes() : 0));
     }
     const Buffer work(context_, mostBytes + Arena::kPadding);
     const bool needsScratch = request.task == Task::Count || pass.leastScratch() > 0;
-    const Buffer scratch(context_, needsScratch ? std::max(scratchShare(), pass.leastScratch()) : 1);
+    const Buffer scratch(context_,
+                         needsScratch ? std::max(scratchShare(), pass.leastScratch()) : 1);
     std::optional<Conveyor> conveyor;
     if (streams_)
       conveyor.emplace(context_, mostFrames * frames_.rowBytes()).send(rowsOf(frames_, chunks_[0]));

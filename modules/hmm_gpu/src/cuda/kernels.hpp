@@ -1,6 +1,6 @@
-// What the launchers of the CUDA back end have in common. They work on one chunk of whole sequences,
-// whose frames count from 0. Logarithms are to base 2, and arrays with a value per frame and state
-// have rows of `pitch` elements.
+// What the launchers of the CUDA back end have in common. They work on one chunk of whole
+// sequences, whose frames count from 0. Logarithms are to base 2, and arrays with a value per frame
+// and state have rows of `pitch` elements.
 #pragma once
 
 #include <cstddef>
@@ -39,9 +39,9 @@ constexpr float kLeastLog = -1e30F;
 
 // What a quick method relies on. If a kernel finds it false, the pass is made again another way.
 enum Assumption : unsigned {
-  kFitsHalves = 1,   // every frame is known, and near enough to the means for half precision
-  kSegmentsJoin = 2, // overlapping segments agree where they meet
-  kAllSettled = 4,   // no piece needs the exact pass
+  kFitsHalves = 1,    // every frame is known, and near enough to the means for half precision
+  kSegmentsJoin = 2,  // overlapping segments agree where they meet
+  kAllSettled = 4,    // no piece needs the exact pass
 };
 
 // What the kernels found in the observations. All bits are set at the start, which means nothing.

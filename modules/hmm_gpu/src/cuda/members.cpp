@@ -19,13 +19,14 @@ std::vector<std::vector<int>> groupsOf(const std::vector<Model>& models, Load lo
     const double most = std::min({kEnoughWork / states / load.frames, 1.0 * kMaxStates / states,
                                   static_cast<double>(budget) / 2 / bytes});
     // A joined model takes the exact pass, which is slow for many transitions.
-    const bool staysAlone =
-        model.emission == Emission::Supplied ||
-        (model.states > kFewStates &&
-         cv::countNonZero(model.transitions) > std::max(1.0 * kFewStates * states, kEnoughWork / load.frames));
+    const bool staysAlone = model.emission == Emission::Supplied ||
+                            (model.states > kFewStates &&
+                             cv::countNonZero(model.transitions) >
+                                 std::max(1.0 * kFewStates * states, kEnoughWork / load.frames));
     const auto key = std::tuple(model.family(), states, model.mixtures, model.symbols.cols);
     const auto found = open.find(key);
-    if (!staysAlone && found != open.end() && static_cast<double>(groups[found->second].size()) + 1 <= most) {
+    if (!staysAlone && found != open.end() &&
+        static_cast<double>(groups[found->second].size()) + 1 <= most) {
       groups[found->second].push_back(i);
       continue;
     }
@@ -49,7 +50,9 @@ Model joined(const std::vector<Model>& models, const std::vector<int>& group) {
       own.copyTo((all.*matrix)({0, member * states * rowsPerState, own.cols, own.rows}));
     }
   };
-  const auto zeros = [](int cols) { return cols == 0 ? cv::Mat() : cv::Mat(cv::Mat::zeros(1, cols, CV_64F)); };
+  const auto zeros = [](int cols) {
+    return cols == 0 ? cv::Mat() : cv::Mat(cv::Mat::zeros(1, cols, CV_64F));
+  };
   const auto firstRow = [](const cv::Mat& rows) { return rows.empty() ? rows : rows.row(0); };
   stack(&Parameters::transitions, 1, zeros(states));
   stack(&Parameters::symbols, 1, zeros(all.symbols.cols));
@@ -68,8 +71,9 @@ Model joined(const std::vector<Model>& models, const std::vector<int>& group) {
 void takeMember(const Statistics& all, int member, Statistics& own) {
   const int states = all.transitions.cols;
   std::copy_n(all.start.ptr<double>() + member * states, own.start.cols, own.start.ptr<double>());
-  for (cv::Mat Statistics::* matrix : {&Statistics::transitions, &Statistics::symbols, &Statistics::weights,
-                                       &Statistics::sums, &Statistics::squares}) {
+  for (cv::Mat Statistics::* matrix :
+       {&Statistics::transitions, &Statistics::symbols, &Statistics::weights, &Statistics::sums,
+        &Statistics::squares}) {
     cv::Mat& part = own.*matrix;
     if (part.empty()) continue;
     const int rowsPerState = part.rows / own.start.cols;

@@ -92,9 +92,10 @@ Layout Pass::layoutIn(size_t room) const {
 }
 
 size_t Pass::leastScratch() const {
-  return std::max(emitter_->leastScratch(),
-                  sizeof(double) * std::max({at_.pairs - at_.starts, at_.exactPairs - at_.quickPairs,
-                                             at_.end - at_.exactPairs}));
+  return std::max(
+      emitter_->leastScratch(),
+      sizeof(double) * std::max({at_.pairs - at_.starts, at_.exactPairs - at_.quickPairs,
+                                 at_.end - at_.exactPairs}));
 }
 
 Pieces Pass::upload(const Chunk& chunk, Arena& arena, double*& scores) const {
@@ -121,8 +122,9 @@ detail::Block Pass::enqueue(const Chunk& chunk, View<const float> frames,
   Trellis trellis{chain_, {}, {}, {}, observed.findings};
   trellis.pieces = upload(chunk, arena, trellis.lattice.scores);
   trellis.densities = emitter_->evaluate(observed, arena, scratch);
-  trellis.lattice.joints = arena.take<double>(trellis.pieces.count - trellis.pieces.wholeCount,
-                                              jointDoubles(chain_.states, chain_.members, route_.lead));
+  trellis.lattice.joints =
+      arena.take<double>(trellis.pieces.count - trellis.pieces.wholeCount,
+                         jointDoubles(chain_.states, chain_.members, route_.lead));
   const detail::Block result =
       task_ == Task::Decode ? decode(trellis, arena) : smooth(trellis, observed, arena, scratch);
   addUpScores(trellis, sequences_, totalsAt(at_.scores), stream_);
@@ -133,13 +135,14 @@ detail::Block Pass::decode(const Trellis& trellis, Arena& arena) const {
   const Pieces& pieces = trellis.pieces;
   int* path = arena.take<int>(pieces.frames);
   // The predecessors take the place of the dense pass's vectors.
-  auto* predecessors = arena.take<uint16_t>(pieces.frames, size_t{isQuick() ? 2U : 1U} * chain_.pitch);
+  auto* predecessors =
+      arena.take<uint16_t>(pieces.frames, size_t{isQuick() ? 2U : 1U} * chain_.pitch);
   if (isQuick() && pieces.quickCount() > 0)
     runDenseViterbi(trellis, packed_.data(), reinterpret_cast<float*>(predecessors), path, stream_);
   if (route_.runsExact) {
     runViterbi(trellis, predecessors, path, stream_);
-    traceBack(chain_, pieces, predecessors, arena.take<int>(pieces.count - pieces.wholeCount, chain_.states),
-              path, stream_);
+    traceBack(chain_, pieces, predecessors,
+              arena.take<int>(pieces.count - pieces.wholeCount, chain_.states), path, stream_);
   }
   return {reinterpret_cast<uint8_t*>(path), sizeof(int), pieces.frames, 1, sizeof(int)};
 }
@@ -154,7 +157,8 @@ detail::Block Pass::smooth(Trellis trellis, const Observed& observed, Arena& are
     lattice.posteriors = arena.take<float>(frames, chain_.pitch);
     if (route_.quick == Quick::Wide) lattice.scales = arena.take<double>(frames);
   }
-  if (backward > 0) lattice.backward = arena.take<double>(frames, chain_.pitch * backward / sizeof(double));
+  if (backward > 0)
+    lattice.backward = arena.take<double>(frames, chain_.pitch * backward / sizeof(double));
   const bool counts = task_ == Task::Count;
   // The exact pass overwrites the quick pass's arrays, so the quick pass's transitions are counted
   // first.
@@ -169,7 +173,8 @@ detail::Block Pass::smooth(Trellis trellis, const Observed& observed, Arena& are
   }
   if (task_ == Task::Score) lattice.forward = lattice.backward = nullptr;
   // A score alone loses nothing to an outlier, unless that is beyond a float.
-  if (route_.runsExact) runExact(trellis, task_ == Task::Score ? kLeastLog / 2 : kLeastExactScore, stream_);
+  if (route_.runsExact)
+    runExact(trellis, task_ == Task::Score ? kLeastLog / 2 : kLeastExactScore, stream_);
   if (counts) {
     addStarts(trellis, scratch, totalsAt(at_.starts), stream_);
     if (route_.runsExact) addExactPairs(trellis, scratch, totalsAt(at_.exactPairs), stream_);
@@ -191,12 +196,15 @@ Findings Pass::finish() {
 }
 
 bool Pass::holdsUnder(const Findings& findings, Strategy& strategy) const {
-  const auto fails = [&](Assumption assumption) { return (findings.assumptions & assumption) == 0; };
+  const auto fails = [&](Assumption assumption) {
+    return (findings.assumptions & assumption) == 0;
+  };
   const auto missing = static_cast<int>(~findings.notMissing);
   if (fails(kFitsHalves) || missing > strategy.mostMissing) {
     strategy.mayUseHalves = false;
     // Only full covariances need to know how many.
-    if (missing > strategy.mostMissing) strategy.mostMissing = model_.isFull() ? missing : model_.dims();
+    if (missing > strategy.mostMissing)
+      strategy.mostMissing = model_.isFull() ? missing : model_.dims();
   } else if (fails(kSegmentsJoin) && !fails(kAllSettled)) {
     strategy.lead = strategy.lead < Strategy::kLastLead ? 8 * strategy.lead : 0;
   } else if (fails(kAllSettled) && !route_.runsExact) {
@@ -215,7 +223,8 @@ Scores Pass::scores() const {
 void Pass::report(Statistics& statistics) const {
   std::copy_n(&results_[at_.starts], model_.states, statistics.start.ptr<double>());
   Stream stream = detail::Access::streamOver(context_);
-  GpuMat(model_.states, chain_.states, CV_64F, totalsAt(at_.pairs)).download(statistics.transitions, stream);
+  GpuMat(model_.states, chain_.states, CV_64F, totalsAt(at_.pairs))
+      .download(statistics.transitions, stream);
   emitter_->report(results_.data() + at_.emissions, statistics);
 }
 

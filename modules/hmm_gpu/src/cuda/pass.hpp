@@ -38,7 +38,8 @@ class Pass {
   std::pair<size_t, size_t> latticeBytes() const;
   Pieces upload(const Chunk& chunk, Arena& arena, double*& scores) const;
   detail::Block decode(const Trellis& trellis, Arena& arena) const;
-  detail::Block smooth(Trellis trellis, const Observed& observed, Arena& arena, Scratch scratch) const;
+  detail::Block smooth(Trellis trellis, const Observed& observed, Arena& arena,
+                       Scratch scratch) const;
   double* totalsAt(size_t offset) const { return totals_.data() + offset; }
 
   const Model& model_;

@@ -9,10 +9,10 @@ struct Strategy {
   static constexpr int kLastLead = 4096;
 
   bool mayUseHalves = true;
-  int mostMissing = 0;     // in one frame
-  int lead = kFirstLead;   // of overlapping segments; 0 if they do not join
+  int mostMissing = 0;       // in one frame
+  int lead = kFirstLead;     // of overlapping segments; 0 if they do not join
   bool maySkipExact = true;  // and so save its memory
-  bool mayBeQuick = true;  // false if the quick passes need more memory than there is
+  bool mayBeQuick = true;    // false if the quick passes need more memory than there is
 };
 
 }  // namespace annex::hmm::cuda

@@ -45,14 +45,16 @@ double gainOfComponents(const Model& model, const cv::Mat& weights) {
     const auto variance = [&](int c) {
       return model.covariances.at<double>(c, model.isFull() ? d * (model.dims() + 1) : d);
     };
-    const double pooled = average([&](int c) { return variance(c) + std::pow(mean(c) - centre, 2); });
+    const double pooled =
+        average([&](int c) { return variance(c) + std::pow(mean(c) - centre, 2); });
     gain += average([&](int c) { return std::log(pooled / variance(c)) / 2; });
   }
   return gain;
 }
 
 // States that emit alike, or that say nothing about the next, are a saddle of the likelihood, and
-// training leaves it slowly. So the less they say, the smaller a change must be to count as the end.
+// training leaves it slowly. So the less they say, the smaller a change must be to count as the
+// end.
 bool hasConverged(const History& history, double least, const Model& model,
                   const Statistics& counts) {
   constexpr double kLeastShare = 1e-3;

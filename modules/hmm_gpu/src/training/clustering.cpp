@@ -76,21 +76,21 @@ std::vector<int> labelWindowsOfFeatures(const Stretches& frames, const Standardi
   // Keeps the logarithm of a flat window near the others.
   constexpr double kAddedVariance = 0.01;
   const cv::Mat_<float> values = standardize(frames.rows);
-  return labelWindows(windowsOf(frames, width), 2 * values.cols, cluster,
-                      [&](cv::Range window, float* row) {
-                        for (int d = 0; d < values.cols; ++d) {
-                          double sum = 0;
-                          double squares = 0;
-                          for (int y = window.start; y < window.end; ++y) {
-                            sum += values(y, d);
-                            squares += values(y, d) * values(y, d);
-                          }
-                          const double mean = sum / window.size();
-                          const double variance = squares / window.size() - mean * mean;
-                          row[2 * d] = static_cast<float>(mean);
-                          row[2 * d + 1] = static_cast<float>(std::log(variance + kAddedVariance) / 2);
-                        }
-                      });
+  return labelWindows(
+      windowsOf(frames, width), 2 * values.cols, cluster, [&](cv::Range window, float* row) {
+        for (int d = 0; d < values.cols; ++d) {
+          double sum = 0;
+          double squares = 0;
+          for (int y = window.start; y < window.end; ++y) {
+            sum += values(y, d);
+            squares += values(y, d) * values(y, d);
+          }
+          const double mean = sum / window.size();
+          const double variance = squares / window.size() - mean * mean;
+          row[2 * d] = static_cast<float>(mean);
+          row[2 * d + 1] = static_cast<float>(std::log(variance + kAddedVariance) / 2);
+        }
+      });
 }
 
 std::vector<int> labelWindowsOfSymbols(const Stretches& frames, int symbolCount, int width,
@@ -108,7 +108,8 @@ std::vector<int> labelWindowsOfSymbols(const Stretches& frames, int symbolCount,
 
 std::vector<int> labelBySuccessors(const Stretches& frames, int symbolCount,
                                    const Clustering& cluster) {
-  // A symbol has a row for each of these frames that holds it, so that rare ones do not take a state.
+  // A symbol has a row for each of these frames that holds it, so that rare ones do not take a
+  // state.
   constexpr size_t kRows = 2000;
   std::vector<int> labels = binsOf(frames.rows, symbolCount);
   const int binCount = std::min(symbolCount, kMostBins);

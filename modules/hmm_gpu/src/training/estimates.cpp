@@ -19,9 +19,9 @@ cv::Mat meansOf(const Model& model, const Groups& groups, int dims) {
     for (int d = 0; d < dims; ++d) {
       const bool clustered = !groups.components.empty() && groups.components[c].count(d) > 0;
       const double deviation = std::sqrt((state.variance(d) > 0 ? state : groups.all).variance(d));
-      const double mean = clustered
-                              ? groups.components[c].mean(d)
-                              : (state.count(d) > 0 ? state : groups.all).mean(d) + step * deviation;
+      const double mean =
+          clustered ? groups.components[c].mean(d)
+                    : (state.count(d) > 0 ? state : groups.all).mean(d) + step * deviation;
       const double least =
           model.isGaussian()
               ? -FLT_MAX

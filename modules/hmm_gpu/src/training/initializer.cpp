@@ -170,7 +170,8 @@ Model Initializer::best(const Model& model) const {
 Model Initializer::operator()(Model model, int restart) const {
   if (model.spreads.empty()) model.spreads = spreads_;
   if (model.isComplete()) return model;
-  if (training_.initialization == HMM::Initialization::Segments) return fromSegments(model, restart);
+  if (training_.initialization == HMM::Initialization::Segments)
+    return fromSegments(model, restart);
   if (restart == 0) return best(model);
   const std::vector<Start> starts = startsFor(model);
   const auto count = static_cast<int>(starts.size());

@@ -10,7 +10,8 @@ namespace {
 std::vector<double> knownValuesOf(const cv::Mat& rows, int column) {
   std::vector<double> values;
   for (int y = 0; y < rows.rows; ++y) {
-    if (const float value = rows.at<float>(y, column); std::isfinite(value)) values.push_back(value);
+    if (const float value = rows.at<float>(y, column); std::isfinite(value))
+      values.push_back(value);
   }
   return values;
 }

@@ -53,7 +53,9 @@ __global__ void jointsKernel(Job job) {
 // A thread per piece.
 __global__ void pathKernel(Job job) {
   awaitPreviousKernel();
-  if (globalIndex() >= static_cast<size_t>(job.pieces.count) || job.pieces.settled[globalIndex()] != 0) return;
+  if (globalIndex() >= static_cast<size_t>(job.pieces.count) ||
+      job.pieces.settled[globalIndex()] != 0)
+    return;
   const Piece piece = job.pieces.list[globalIndex()];
   int state = job.path[lastFrameOf(piece)];
   for (int frame = lastFrameOf(piece); frame > piece.first; --frame) {

@@ -1,5 +1,5 @@
-// The sums over pieces: scores, starts, and the transitions of the exact pass. Their order is fixed,
-// so the result does not depend on timing.
+// The sums over pieces: scores, starts, and the transitions of the exact pass. Their order is
+// fixed, so the result does not depend on timing.
 #include "cuda/chain/kernels.hpp"
 #include "cuda/common.cuh"
 
@@ -72,14 +72,16 @@ __global__ void gatherKernel(Chain chain, const double* quick, const double* exa
                              double* counts) {
   awaitPreviousKernel();
   const int edges = chain.outOf.width * chain.states;
-  if (globalIndex() >= offsetOf(chain.members, edges) || chain.outOf.weight[globalIndex()] == kNever)
+  if (globalIndex() >= offsetOf(chain.members, edges) ||
+      chain.outOf.weight[globalIndex()] == kNever)
     return;
   const auto member = static_cast<int>(globalIndex() / edges);
   const auto from = static_cast<int>(globalIndex() % chain.states);
   const int to = chain.outOf.other[globalIndex()];
   const int place = (member * chain.states + from) * chain.states + to;
-  counts[place] = exact[globalIndex()] +
-                  (quick != nullptr ? quick[from * chain.pitch + to] * chain.transitions[place] : 0);
+  counts[place] =
+      exact[globalIndex()] +
+      (quick != nullptr ? quick[from * chain.pitch + to] * chain.transitions[place] : 0);
 }
 
 // A warp per piece.
@@ -97,32 +99,39 @@ __global__ void offsetsKernel(Trellis trellis) {
     trellis.lattice.scores[offsetOf(member, trellis.pieces.count) + index] += sum;
 }
 
-// A warp per piece, of which the first of each sequence adds up all. blockIdx.y is the member.
+// A block per piece, of which the first of each sequence adds up all. blockIdx.y is the member.
 __global__ void scoresKernel(Trellis trellis, int sequences, double* scores) {
   awaitPreviousKernel();
+  __shared__ double ofWarps[kThreads / kWarpSize];
   const Pieces& pieces = trellis.pieces;
-  const auto index = static_cast<int>(globalIndex() / kWarpSize);
-  if (index >= pieces.count) return;
-  if (pieces.settled[index] == 0 && laneIndex() == 0) refute(trellis.findings, kAllSettled);
-  const Piece piece = pieces.list[index];
+  const auto threads = static_cast<int>(blockDim.x);
+  if (pieces.settled[blockIdx.x] == 0 && threadIndex() == 0) refute(trellis.findings, kAllSettled);
+  const Piece piece = pieces.list[blockIdx.x];
   if (piece.before > 0) return;
   const auto member = static_cast<int>(blockIdx.y);
-  const double* parts = trellis.lattice.scores + offsetOf(member, pieces.count) + index;
+  const double* parts = trellis.lattice.scores + offsetOf(member, pieces.count) + blockIdx.x;
   double sum = 0;
 #pragma unroll 8
-  for (int i = laneIndex(); i <= piece.after; i += kWarpSize) sum += parts[i];
-  const Piece last = pieces.list[index + piece.after];
-  sum = detail::warpSum(sum) + trellis.densities.level * (last.first + last.length - piece.first);
-  if (laneIndex() == 0) scores[offsetOf(member, sequences) + piece.sequence] = kLn2 * sum;
+  for (int i = threadIndex(); i <= piece.after; i += threads) sum += parts[i];
+  sum = detail::warpSum(sum);
+  if (laneIndex() == 0) ofWarps[warpIndex()] = sum;
+  __syncthreads();
+  if (threadIndex() > 0) return;
+  for (int warp = 1; warp < threads / kWarpSize; ++warp) sum += ofWarps[warp];
+  const Piece last = pieces.list[blockIdx.x + piece.after];
+  sum += trellis.densities.level * (last.first + last.length - piece.first);
+  scores[offsetOf(member, sequences) + piece.sequence] = kLn2 * sum;
 }
 
 }  // namespace
 
 void addUpScores(const Trellis& trellis, int sequences, double* scores, cudaStream_t stream) {
-  detail::LaunchShape shape = threadsFor(offsetOf(trellis.pieces.count, kWarpSize));
-  if (trellis.densities.offsets != nullptr) launch(offsetsKernel, shape, stream, trellis);
-  shape.blocks.y = trellis.chain.members;
-  launch(scoresKernel, shape, stream, trellis, sequences, scores);
+  const Pieces& pieces = trellis.pieces;
+  if (trellis.densities.offsets != nullptr)
+    launch(offsetsKernel, threadsFor(offsetOf(pieces.count, kWarpSize)), stream, trellis);
+  const int threads = pieces.mostSegments > kThreads ? kThreads : kWarpSize;
+  launch(scoresKernel, {dim3(pieces.count, trellis.chain.members), dim3(threads)}, stream, trellis,
+         sequences, scores);
 }
 
 void addStarts(const Trellis& trellis, Scratch scratch, double* totals, cudaStream_t stream) {

@@ -59,7 +59,8 @@ __global__ void __launch_bounds__(kLargestTeam) sweepKernel(const Job all) {
   if (steps == 0) return;
   // Choosing within `job` would put all of it in local memory.
   const Edges edges = backward ? all.chain.outOf : all.chain.into;
-  const Stepper<Width, Best> advance(edges.ofMember(static_cast<int>(blockIdx.z), states), states, rank);
+  const Stepper<Width, Best> advance(edges.ofMember(static_cast<int>(blockIdx.z), states), states,
+                                     rank);
   double* stored = job.makesTransfers ? nullptr
                    : backward         ? job.lattice.backward
                                       : job.lattice.forward;
@@ -94,7 +95,8 @@ __global__ void __launch_bounds__(kLargestTeam) sweepKernel(const Job all) {
 }
 
 // One round of a Hillis-Steele scan over the transfer matrices, with a thread per matrix element.
-// The members' segments follow each other. blockIdx.y is 0 for the prefix products and 1 for the suffix products.
+// The members' segments follow each other. blockIdx.y is 0 for the prefix products and 1 for the
+// suffix products.
 template <bool Best>
 __global__ void scanKernel(int states, Pieces pieces, size_t count, int reach, const double* in,
                            size_t inSuffixes, double* out) {
@@ -117,9 +119,10 @@ __global__ void scanKernel(int states, Pieces pieces, size_t count, int reach, c
   out[blockIdx.y * count + globalIndex()] = value;
 }
 
-// Computes the posteriors or, without backward vectors, filters. It has `lanes` lanes per frame. Each frame is normalised by its own total,
-// so that rounding does not build up. The backward vector is overwritten with the vector v for
-// which forward[frame - 1][i] + weight + v[j] is the log-posterior of the transition from i to j.
+// Computes the posteriors or, without backward vectors, filters. It has `lanes` lanes per frame.
+// Each frame is normalised by its own total, so that rounding does not build up. The backward
+// vector is overwritten with the vector v for which forward[frame - 1][i] + weight + v[j] is the
+// log-posterior of the transition from i to j.
 __global__ void posteriorsKernel(const Job all, int lanes) {
   awaitPreviousKernel();
   const Job job = all.ofMember();
@@ -140,9 +143,7 @@ __global__ void posteriorsKernel(const Job all, int lanes) {
     for (int i = rank; i < states; i += lanes) peak = greater(peak, joint(i));
     for (int other = 1; other < lanes; other *= 2)
       peak = greater(peak, __shfl_xor_sync(kAllLanes, peak, other));
-    const auto power = [&](int i) {
-      return quickExp2(static_cast<float>(joint(i) - peak));
-    };
+    const auto power = [&](int i) { return quickExp2(static_cast<float>(joint(i) - peak)); };
     float sum = 0;
     for (int i = rank; i < states; i += lanes) sum += power(i);
     for (int other = 1; other < lanes; other *= 2) sum += __shfl_xor_sync(kAllLanes, sum, other);
@@ -184,8 +185,8 @@ void sweepAll(Job& job, int directions, cudaStream_t stream) {
     for (int reach = 1; reach < job.pieces.mostSegments; reach *= 2) {
       detail::LaunchShape shape = threadsFor(count);
       shape.blocks.y = directions;
-      launch(scanKernel<Best>, shape, stream, states, job.pieces, count, reach, in, reach == 1 ? 0 : count,
-             out);
+      launch(scanKernel<Best>, shape, stream, states, job.pieces, count, reach, in,
+             reach == 1 ? 0 : count, out);
       std::swap(in, out);
     }
     job.prefixes = in;
@@ -221,7 +222,8 @@ void runExact(const Trellis& trellis, double leastScore, cudaStream_t stream) {
   if (job.lattice.forward == nullptr) return;
   if (smooths && job.chain.isNarrow()) return smooth(job, stream);
   const int lanes = lanesFor(job.chain.states);
-  const int slices = lesser(divUp(job.pieces.longest, kThreads / lanes), divUp(kEnoughBlocks, job.pieces.count));
+  const int slices =
+      lesser(divUp(job.pieces.longest, kThreads / lanes), divUp(kEnoughBlocks, job.pieces.count));
   launch(posteriorsKernel, {dim3(job.pieces.count, slices, job.chain.members), kThreads}, stream,
          job, lanes);
 }

@@ -32,7 +32,8 @@ __global__ void packKernel(Chain chain, uint4* packed) {
   const int col = tile / 2 * 16 + threadIndex() % 4 * 4;
   const auto at = [&](int r, int c) {
     if (r >= chain.states || c >= chain.states) return 0.0F;
-    return static_cast<float>(chain.transitions[backward ? r * chain.states + c : c * chain.states + r]);
+    return static_cast<float>(
+        chain.transitions[backward ? r * chain.states + c : c * chain.states + r]);
   };
   const auto pair = [&](int r, int c) {
     return detail::splitPair<kBFloat16>(at(r, c), at(r, c + 1));

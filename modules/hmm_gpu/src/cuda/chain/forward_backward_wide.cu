@@ -38,7 +38,8 @@ __global__ void packKernel(Chain chain, Quad<int>* packed) {
     const int place = blockIdx.y == 1 ? row * chain.states + col : col * chain.states + row;
     quad[i] = toWide(greater(chain.transitions[place], kLeastWideTransition));
   }
-  packed[offsetOf(static_cast<int>(blockIdx.y) * chain.pitch, chain.pitch / 4) + globalIndex()] = quad;
+  packed[offsetOf(static_cast<int>(blockIdx.y) * chain.pitch, chain.pitch / 4) + globalIndex()] =
+      quad;
 }
 
 // out = matrix * in for 8 * Octets vectors. Every other step goes through the matrix `backwards`,
@@ -50,7 +51,8 @@ __device__ void multiply(const Chain& chain, const uint4* packed, const int* in,
   const int g = laneIndex() / 4;
   const int q = laneIndex() % 4;
   for (int tile = warpIndex(); tile < tiles; tile += static_cast<int>(blockDim.x) / kWarpSize) {
-    const int4* rows = reinterpret_cast<const int4*>(packed) + offsetOf(tile, chain.pitch * 4) + laneIndex();
+    const int4* rows =
+        reinterpret_cast<const int4*>(packed) + offsetOf(tile, chain.pitch * 4) + laneIndex();
     double sums[2][Octets][4] = {};
 #pragma unroll 4
     for (int i = 0; i < tiles; ++i) {
@@ -87,10 +89,13 @@ struct Sweeper {
   // The product of a start and a density can be out of range, so it is taken in logarithms.
   __device__ float open() const {
     const auto logOf = [&](int state) {
-      return state < trellis.chain.states ? log2(trellis.chain.start[state]) + track.densities()[state] : kNever;
+      return state < trellis.chain.states
+                 ? log2(trellis.chain.start[state]) + track.densities()[state]
+                 : kNever;
     };
     double peak = kNever;
-    for (int state = laneIndex(); state < trellis.chain.states; state += kWarpSize) peak = fmax(peak, logOf(state));
+    for (int state = laneIndex(); state < trellis.chain.states; state += kWarpSize)
+      peak = fmax(peak, logOf(state));
     const float rounded = __double2float_ru(detail::warpMax(peak));
     for (int state = laneIndex(); state < trellis.chain.pitch; state += kWarpSize)
       in[state] = toWide(wideExp2(static_cast<float>(logOf(state) - rounded)));
@@ -107,7 +112,8 @@ struct Sweeper {
     for (int i = laneIndex(); i < pitch / 4; i += kWarpSize) {
       const Quad<float> logs = quadsOf<float>(track.densities())[i];
       Quad<int> values = quadsOf<int>(track.opens() ? in : predicted)[i];
-      if (keeps) quadsOf<int>(trellis.lattice.backward)[offsetOf(track.frame(), pitch / 4) + i] = values;
+      if (keeps)
+        quadsOf<int>(trellis.lattice.backward)[offsetOf(track.frame(), pitch / 4) + i] = values;
       for (int k = 0; k < 4; ++k) {
         if (!track.opens()) values[k] = toWide(fromWide(values[k]) * wideExp2(logs[k] - peak));
         highest = greater(highest, values[k]);
@@ -125,7 +131,8 @@ struct Sweeper {
     isSound = isSound && highest >= toWide(kLeastWideTransition / 4);
     // The scale is a float times a power of two, so that a float can take its logarithm.
     const int exponent = isSound ? (highest >> 20) - 1023 : 0;
-    const float inverse = detail::quickInverse(__int_as_float(0x3f800000 | (highest & 0xfffff) << 3));
+    const float inverse =
+        detail::quickInverse(__int_as_float(0x3f800000 | (highest & 0xfffff) << 3));
     const double scale = inverse * fromWide((1023 - exponent) << 20);
     const bool keeps = !backward && track.owns() && lattice.forward != nullptr;
     double sum = 0;
@@ -148,7 +155,7 @@ struct Sweeper {
 // blockIdx.y is the direction. The forward one stores the scaled vectors after each frame's
 // densities, and the backward one those before them.
 template <int Octets>
-__global__ void __launch_bounds__(kMostWarps * kWarpSize, Octets == 1 ? 2 : 1)
+__global__ void __launch_bounds__(kMostWarps* kWarpSize, Octets == 1 ? 2 : 1)
     sweepKernel(const Trellis trellis, const uint4* packed) {
   awaitPreviousKernel();
   constexpr int kPieces = 8 * Octets;
@@ -169,22 +176,26 @@ __global__ void __launch_bounds__(kMostWarps * kWarpSize, Octets == 1 ? 2 : 1)
     __syncthreads();
     sweeper.track.advance();
     if (int* joint = sweeper.track.template joint<int>()) {
-      for (int state = laneIndex(); state < pitch; state += kWarpSize) joint[state] = sweeper.predicted[state];
+      for (int state = laneIndex(); state < pitch; state += kWarpSize)
+        joint[state] = sweeper.predicted[state];
     }
     if (sweeper.track.isActive()) sweeper.step(backward);
     if (__syncthreads_or(sweeper.track.isActive() ? 1 : 0) == 0) break;
-    multiply<Octets>(trellis.chain, packed + (backward ? offsetOf(pitch, pitch / 4) : 0), in, out, backwards);
+    multiply<Octets>(trellis.chain, packed + (backward ? offsetOf(pitch, pitch / 4) : 0), in, out,
+                     backwards);
   }
   if (backward || !sweeper.track.exists() || laneIndex() > 0) return;
   trellis.pieces.settled[index] = sweeper.isSound;
   const bool ends = trellis.pieces.list[index].after == 0;
-  trellis.lattice.scores[index] = sweeper.isSound ? sweeper.score + (ends ? log2(sweeper.lastSum) : 0) : 0;
+  trellis.lattice.scores[index] =
+      sweeper.isSound ? sweeper.score + (ends ? log2(sweeper.lastSum) : 0) : 0;
 }
 
-// Computes the posteriors, with `lanes` lanes per frame. The backward vector is overwritten with the
-// onward vector v, for which forward[frame - 1][i] * transition[i][j] * v[j] is the posterior of the
-// transition from i to j.
-__global__ void __launch_bounds__(kThreads) posteriorsKernel(const Trellis trellis, int lanes, bool raised) {
+// Computes the posteriors, with `lanes` lanes per frame. The backward vector is overwritten with
+// the onward vector v, for which forward[frame - 1][i] * transition[i][j] * v[j] is the posterior
+// of the transition from i to j.
+__global__ void __launch_bounds__(kThreads)
+    posteriorsKernel(const Trellis trellis, int lanes, bool raised) {
   awaitPreviousKernel();
   const Piece piece = trellis.pieces.list[blockIdx.x];
   const Lattice& lattice = trellis.lattice;
@@ -207,9 +218,11 @@ __global__ void __launch_bounds__(kThreads) posteriorsKernel(const Trellis trell
       const Quad<int> backward = backwardOf(i);
       for (int k = 0; k < 4; ++k) total += fromWide(forward[k]) * fromWide(backward[k]);
     }
-    for (int other = 1; other < lanes; other *= 2) total += __shfl_xor_sync(kAllLanes, total, other);
+    for (int other = 1; other < lanes; other *= 2)
+      total += __shfl_xor_sync(kAllLanes, total, other);
     const double share = total > 0 ? 1 / total : 0;
-    const double onward = frame == piece.first && piece.before == 0 ? 0 : share * lattice.scales[frame];
+    const double onward =
+        frame == piece.first && piece.before == 0 ? 0 : share * lattice.scales[frame];
     const float peak = trellis.densities.peaks[trellis.densities.rowOf(frame)];
     for (int i = rank; i < quads; i += lanes) {
       const Quad<int> forward = quadsOf<int>(lattice.forward)[row + i];
@@ -259,12 +272,14 @@ void runWide(const Trellis& trellis, const uint4* packed, bool raised, cudaStrea
   const int pieces = takesMore ? 16 : 8;
   const int warps = detail::clamped(divUp(trellis.chain.states, 16), pieces, kMostWarps);
   launch(takesMore ? sweepKernel<2> : sweepKernel<1>,
-         {dim3(divUp(count, pieces), directions), dim3(warps * kWarpSize), sharedBytesFor(pitch, pieces)},
+         {dim3(divUp(count, pieces), directions), dim3(warps * kWarpSize),
+          sharedBytesFor(pitch, pieces)},
          stream, trellis, packed);
   checkJoints<int>(trellis, directions, Agree{}, stream);
   if (trellis.lattice.forward == nullptr) return;
   const int lanes = lanesFor(pitch / 4);
-  const int slices = lesser(divUp(trellis.pieces.longest, kThreads / lanes), divUp(kEnoughBlocks, count));
+  const int slices =
+      lesser(divUp(trellis.pieces.longest, kThreads / lanes), divUp(kEnoughBlocks, count));
   launch(posteriorsKernel, {dim3(count, slices), kThreads}, stream, trellis, lanes, raised);
 }
 

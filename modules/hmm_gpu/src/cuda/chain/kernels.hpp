@@ -89,8 +89,9 @@ ANNEX_HD float* countsOf(const Piece& piece, const Chain& chain, const Lattice& 
                                                          chain.backwardDoubles());
 }
 
-// Below this score, in the exact pass, a path has had to take an outlier's logarithm, which leaves a
-// double too few digits for the other frames. Such a sequence gets no posteriors and the score NaN.
+// Below this score, in the exact pass, a path has had to take an outlier's logarithm, which leaves
+// a double too few digits for the other frames. Such a sequence gets no posteriors and the score
+// NaN.
 constexpr double kLeastExactScore = -0x1p34;
 
 // What each pass over a chunk takes.

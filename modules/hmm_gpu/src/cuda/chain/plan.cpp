@@ -1,6 +1,7 @@
 #include "cuda/chain/plan.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <tuple>
 
 namespace annex::hmm::cuda {
@@ -54,16 +55,19 @@ Chunk chunkOf(const std::vector<int>& offsets, int first, int end, const Layout&
   };
   if (!std::is_sorted(sorted.begin(), sorted.end(), longer))
     std::sort(sorted.begin(), sorted.end(), longer);
-  const int length = std::max(leastLength(layout), layout.lead > 0 ? pieces.frames / kEnoughSegments : 0);
-  const auto whole = layout.lead > 0
-                         ? std::find_if(sorted.begin(), sorted.end(),
-                                        [&](const Piece& piece) { return piece.length < 2 * length; })
-                         : sorted.begin() + static_cast<ptrdiff_t>(countToCut(sorted, layout));
+  const int length =
+      std::max(leastLength(layout), layout.lead > 0 ? pieces.frames / kEnoughSegments : 0);
+  const auto whole =
+      layout.lead > 0 ? std::find_if(sorted.begin(), sorted.end(),
+                                     [&](const Piece& piece) { return piece.length < 2 * length; })
+                      : sorted.begin() + static_cast<ptrdiff_t>(countToCut(sorted, layout));
   chunk.list.assign(whole, sorted.end());
+  if (whole != sorted.begin()) chunk.list.reserve(sorted.size() + pieces.frames / length);
   pieces.wholeCount = static_cast<int>(chunk.list.size());
   for (auto cut = sorted.begin(); cut != whole; ++cut) {
     const int count = cut->length / length;
-    const auto startOf = [&](int i) { return static_cast<int>(int64_t{cut->length} * i / count); };
+    const std::div_t each = std::div(cut->length, count);
+    const auto startOf = [&](int i) { return i * each.quot + std::min(i, each.rem); };
     pieces.mostSegments = std::max(pieces.mostSegments, count);
     for (int i = 0; i < count; ++i) {
       chunk.list.push_back(
@@ -84,7 +88,8 @@ size_t jointDoubles(int states, int members, int lead) {
 
 size_t Layout::bytesFor(int length) const {
   const size_t piece = sizeof(Piece) + 1 + sizeof(double) * members;
-  const size_t segment = piece + sizeof(double) * jointDoubles(states, members, lead) + sizeof(int) * states;
+  const size_t segment =
+      piece + sizeof(double) * jointDoubles(states, members, lead) + sizeof(int) * states;
   return piece + length * bytesPerFrame + length / leastLength(*this) * segment;
 }
 
@@ -103,7 +108,8 @@ std::vector<Chunk> planChunks(const std::vector<int>& offsets, const Layout& lay
     // Chunks of equal size, since a small last one would leave the GPU idle.
     const size_t share = left / detail::divUp(left, layout.room);
     size_t bytes = 0;
-    while (end < sequences && bytes < share && bytes + bytesOf(end) <= layout.room) bytes += bytesOf(end++);
+    while (end < sequences && bytes < share && bytes + bytesOf(end) <= layout.room)
+      bytes += bytesOf(end++);
     chunks.push_back(chunkOf(offsets, first, end, layout));
     chunks.back().bytes = bytes;
     left -= bytes;

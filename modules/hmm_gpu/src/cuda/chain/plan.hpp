@@ -27,8 +27,8 @@ struct Layout {
   bool operator==(const Layout& other) const;
 };
 
-// `offsets` has the first frame of each sequence, and then the total number of frames. Each sequence
-// must fit the room.
+// `offsets` has the first frame of each sequence, and then the total number of frames. Each
+// sequence must fit the room.
 std::vector<Chunk> planChunks(const std::vector<int>& offsets, const Layout& layout);
 
 // The doubles in Lattice::joints for each segment.

@@ -63,7 +63,8 @@ Route chooseRoute(const Model& model, Task task, Load load, const Strategy& stra
   double leastStart = 0;
   cv::minMaxLoc(model.start, &leastStart);
   if (!overlaps && task != Task::Decode && task != Task::Filter &&
-      std::min(leastStart, transitions.least) >= kLeastScaledTransition && scaledPitch(states) > 0) {
+      std::min(leastStart, transitions.least) >= kLeastScaledTransition &&
+      scaledPitch(states) > 0) {
     route.quick = Route::Quick::Scaled;
     route.pitch = scaledPitch(states);
   } else if (lockstepPitch(states) > 0) {

@@ -98,7 +98,8 @@ __global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob all)
 #pragma unroll
   for (int k = 0; k < Width; ++k) {
     if (length > 1 && k < job.chain.outOf.width)
-      countsOf(run.piece, job.chain, job.lattice)[(blockIdx.z * job.chain.outOf.width + k) * states + state] =
+      countsOf(run.piece, job.chain,
+               job.lattice)[(blockIdx.z * job.chain.outOf.width + k) * states + state] =
           static_cast<float>(totals[k] + counts[k]);
   }
 }

@@ -10,8 +10,9 @@ namespace {
 
 constexpr int kBlockThreads = 128;
 
-// A warp per slab and tile of 32 by 32 * Across states. A lane reads four neighbouring states of one
-// frame, which go to four different products. The warps of a block share reads through the cache.
+// A warp per slab and tile of 32 by 32 * Across states. A lane reads four neighbouring states of
+// one frame, which go to four different products. The warps of a block share reads through the
+// cache.
 template <int Across>
 __global__ void __launch_bounds__(kBlockThreads, Across == 1 ? 4 : 2)
     pairsKernel(int pitch, const Quad<int>* forward, const Quad<int>* onward, Slabs slabs,
@@ -36,8 +37,10 @@ __global__ void __launch_bounds__(kBlockThreads, Across == 1 ? 4 : 2)
     const size_t row = offsetOf(lesser(frame, end - 1), quads);
     const size_t ahead = offsetOf(lesser(frame + kAhead, end - 1), quads);
     left[step] = frame < end ? forward[row + from] : Quad<int>{};
-    for (int n = 0; n < Across; ++n) right[step][n] = onward[row + lesser(to + 8 * n + g, quads - 1)];
-    prefetch(g < 4 ? forward + ahead + from : onward + ahead + lesser(to + g % 4 * 2 * Across, quads - 1));
+    for (int n = 0; n < Across; ++n)
+      right[step][n] = onward[row + lesser(to + 8 * n + g, quads - 1)];
+    prefetch(g < 4 ? forward + ahead + from
+                   : onward + ahead + lesser(to + g % 4 * 2 * Across, quads - 1));
   };
   double sums[2][4 * Across][4] = {};
   for (int step = 0; step < kSteps; ++step) read(step, slabs.beginOf(slab) + 4 * step + q);
@@ -47,7 +50,8 @@ __global__ void __launch_bounds__(kBlockThreads, Across == 1 ? 4 : 2)
 #pragma unroll
       for (int i = 0; i < 8 * Across; ++i) {
         detail::multiplyAdd(sums[i % 2][i / 2], fromWide(left[step][i % 2 * 2]),
-                            fromWide(left[step][i % 2 * 2 + 1]), fromWide(right[step][i / 8][i / 2 % 4]));
+                            fromWide(left[step][i % 2 * 2 + 1]),
+                            fromWide(right[step][i / 8][i / 2 % 4]));
       }
       read(step, frame + 4 * (kSteps + step) + q);
     }
@@ -70,13 +74,13 @@ void addWidePairs(const Trellis& trellis, Scratch scratch, double* totals, cudaS
   const auto* forward = reinterpret_cast<const Quad<int>*>(trellis.lattice.forward);
   const auto* onward = reinterpret_cast<const Quad<int>*>(trellis.lattice.backward) + pitch / 4;
   if (trellis.pieces.frames == 1) return;
-  sumInSlabs<double>(trellis.pieces.frames - 1, greater(16 * multiprocessors() / warps, 1), kAnyLength,
-                     offsetOf(pitch, pitch), scratch, totals, stream,
-                     [&](const Slabs& slabs, double* partials) {
-                       const int blocks = divUp(slabs.count * warps, kBlockThreads / kWarpSize);
-                       launch(across == 1 ? pairsKernel<1> : pairsKernel<2>, {dim3(blocks), kBlockThreads},
-                              stream, pitch, forward, onward, slabs, partials);
-                     });
+  sumInSlabs<double>(
+      trellis.pieces.frames - 1, greater(16 * multiprocessors() / warps, 1), kAnyLength,
+      offsetOf(pitch, pitch), scratch, totals, stream, [&](const Slabs& slabs, double* partials) {
+        const int blocks = divUp(slabs.count * warps, kBlockThreads / kWarpSize);
+        launch(across == 1 ? pairsKernel<1> : pairsKernel<2>, {dim3(blocks), kBlockThreads}, stream,
+               pitch, forward, onward, slabs, partials);
+      });
 }
 
 }  // namespace annex::hmm::cuda

@@ -51,7 +51,8 @@ __device__ void multiply(const Job& job, const Shape& shape, const Quad<float>* 
     const auto fromOf = [&](int i) { return first + (backwards ? count - 1 - i : i); };
     Quad<float> next[4];
     const auto read = [&](int i) {
-      for (int k = 0; k < 4; ++k) next[k] = quadsOf<float>(job.logs)[(4 * fromOf(i) + k) * stride + to];
+      for (int k = 0; k < 4; ++k)
+        next[k] = quadsOf<float>(job.logs)[(4 * fromOf(i) + k) * stride + to];
     };
     Quad<float> sums[kPieces];
     for (Quad<float>& sum : sums) sum = {{-INFINITY, -INFINITY, -INFINITY, -INFINITY}};
@@ -122,7 +123,8 @@ __global__ void __launch_bounds__(kBlockThreads, 2) sweepKernel(const Job job) {
         own[i] = values;
         if (track.owns()) quadsOf<float>(job.vectors)[offsetOf(track.frame(), stride) + i] = values;
       }
-      if (track.owns()) score += highest >= kFarthestLag ? highest + static_cast<double>(peak) : NAN;
+      if (track.owns())
+        score += highest >= kFarthestLag ? highest + static_cast<double>(peak) : NAN;
     }
     if (__syncthreads_or(track.isActive() ? 1 : 0) == 0) break;
     multiply(job, shape, in, best, backwards);
@@ -204,7 +206,8 @@ void runDenseViterbi(const Trellis& trellis, const uint4* packed, float* vectors
   const Job job{trellis, reinterpret_cast<const float*>(packed), vectors, path};
   const Shape shape(trellis.chain);
   const int count = trellis.pieces.quickCount();
-  const size_t bytes = sizeof(float) * kPieces * (trellis.chain.pitch + 4 * shape.quads * shape.shares);
+  const size_t bytes =
+      sizeof(float) * kPieces * (trellis.chain.pitch + 4 * shape.quads * shape.shares);
   launch(sweepKernel, {dim3(divUp(count, kPieces)), kBlockThreads, bytes}, stream, job);
   launch(backtraceKernel, {dim3(count), kWarpSize}, stream, job);
   checkJoints<float>(trellis, 1, Agree{}, stream);

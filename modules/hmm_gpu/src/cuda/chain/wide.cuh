@@ -18,7 +18,8 @@ __device__ __forceinline__ double wideExp2(float x) {
   const int whole = __float2int_rd(bounded);
   const int bits = __float_as_int(quickExp2(bounded - static_cast<float>(whole)));
   const int high = (bits >> 3) + (1023 - 127 + whole) * (1 << 20);
-  return whole > -1023 ? __hiloint2double(high, static_cast<int>(static_cast<unsigned>(bits) << 29)) : 0;
+  return whole > -1023 ? __hiloint2double(high, static_cast<int>(static_cast<unsigned>(bits) << 29))
+                       : 0;
 }
 
 // Four neighbouring values.

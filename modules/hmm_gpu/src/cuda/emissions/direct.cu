@@ -100,7 +100,8 @@ __global__ void __launch_bounds__(kThreads)
   for (size_t index = globalIndex(); index < slabs.count * stride; index += job.threads) {
     const auto slab = static_cast<int>(index / stride);
     const auto c = static_cast<int>(index % stride);
-    const Strided totals{partials + offsetOf(slab, model.totalsPerComponent()) * stride + c, stride};
+    const Strided totals{partials + offsetOf(slab, model.totalsPerComponent()) * stride + c,
+                         stride};
     for (int i = 0; i < model.totalsPerComponent(); ++i) totals[i] = 0;
     const auto shareOf = [&](int frame) {
       const size_t place = offsetOf(frame, job.shares.densities.pitch) + c / model.mixtures;
@@ -125,23 +126,25 @@ __global__ void __launch_bounds__(kThreads)
 
 // As many as are wanted, or the whole warps for which `bytes` have work space.
 size_t threadsWithWork(const DirectComponents& model, size_t bytes, size_t wanted) {
-  return workBytesOf(model) == 0 ? wanted
-                                 : lesser(wanted, bytes / workBytesOf(model) / kWarpSize * kWarpSize);
+  return workBytesOf(model) == 0
+             ? wanted
+             : lesser(wanted, bytes / workBytesOf(model) / kWarpSize * kWarpSize);
 }
 
 }  // namespace
 
 size_t leastScratch(const DirectComponents& model) {
-  return 2 * greater(kWarpSize * workBytesOf(model), sizeof(double) * model.states *
-                                                         model.mixtures * model.totalsPerComponent());
+  return 2 * greater(kWarpSize * workBytesOf(model),
+                     sizeof(double) * model.states * model.mixtures * model.totalsPerComponent());
 }
 
 void evaluate(const DirectComponents& model, View<const float> frames, const Densities& out,
               float* terms, Scratch scratch, cudaStream_t stream) {
   const int lanes = lanesFor(model.states);
   const size_t threads = threadsWithWork(model, scratch.bytes, offsetOf(frames.rows, lanes));
-  launch(densitiesKernel, threadsFor(threads), stream,
-         DensitiesJob{model, frames, out, terms, lanes, threads, static_cast<double*>(scratch.data)});
+  launch(
+      densitiesKernel, threadsFor(threads), stream,
+      DensitiesJob{model, frames, out, terms, lanes, threads, static_cast<double*>(scratch.data)});
 }
 
 void addMoments(const DirectComponents& model, View<const float> frames, const Shares& shares,
@@ -149,15 +152,15 @@ void addMoments(const DirectComponents& model, View<const float> frames, const S
   const int components = model.states * model.mixtures;
   const size_t half = scratch.bytes / 2 / sizeof(double);
   double* work = static_cast<double*>(scratch.data) + half;
-  sumInSlabs<double>(frames.rows, slabsFor(components), kAnyLength,
-                     offsetOf(components, model.totalsPerComponent()),
-                     {scratch.data, half * sizeof(double)}, totals, stream,
-                     [&](const Slabs& slabs, double* partials) {
-                       const size_t threads = threadsWithWork(model, half * sizeof(double),
-                                                              offsetOf(slabs.count, components));
-                       launch(momentsKernel, threadsFor(threads), stream,
-                              MomentsJob{model, frames, shares, threads, work}, slabs, partials);
-                     });
+  sumInSlabs<double>(
+      frames.rows, slabsFor(components), kAnyLength,
+      offsetOf(components, model.totalsPerComponent()), {scratch.data, half * sizeof(double)},
+      totals, stream, [&](const Slabs& slabs, double* partials) {
+        const size_t threads =
+            threadsWithWork(model, half * sizeof(double), offsetOf(slabs.count, components));
+        launch(momentsKernel, threadsFor(threads), stream,
+               MomentsJob{model, frames, shares, threads, work}, slabs, partials);
+      });
 }
 
 }  // namespace annex::hmm::cuda

@@ -22,16 +22,18 @@ using Four = double[4];
 
 enum class Form { Squares, SquaresAndMasks, Products };
 
-// The terms of 32 frames in some tiles. A lane has two neighbouring slots of each. Every load is made
-// half a step or more before its use.
+// The terms of 32 frames in some tiles. A lane has two neighbouring slots of each. Every load is
+// made half a step or more before its use.
 template <int Tiles>
 class Product {
  public:
   __device__ Product(const Job& job, int firstFrame, int firstTile)
       : model_(job.model),
-        factors_(job.model.factors + offsetOf(firstTile, job.model.steps() * 2 * kWarpSize) + laneIndex()) {
+        factors_(job.model.factors + offsetOf(firstTile, job.model.steps() * 2 * kWarpSize) +
+                 laneIndex()) {
 #pragma unroll
-    for (int f = 0; f < 4; ++f) rows_[f] = job.frames.row(lesser(firstFrame + 8 * f, job.frames.rows - 1));
+    for (int f = 0; f < 4; ++f)
+      rows_[f] = job.frames.row(lesser(firstFrame + 8 * f, job.frames.rows - 1));
 #pragma unroll
     for (int tile = 0; tile < Tiles; ++tile) {
       const double* constants = model_.constants + (firstTile + tile) * 8 + laneIndex() % 4 * 2;
@@ -63,7 +65,8 @@ class Product {
 
   __device__ void addProducts() {
     for (int group = 0; group < model_.groups(); ++group) {
-      const Column halves[] = {load(8 * group + laneIndex() % 4), load(8 * group + 4 + laneIndex() % 4)};
+      const Column halves[] = {load(8 * group + laneIndex() % 4),
+                               load(8 * group + 4 + laneIndex() % 4)};
       Column next = load(8 * group);
       Four own[2];
 #pragma unroll
@@ -95,7 +98,9 @@ class Product {
   // A column of padding repeats the last dimension. Its factors are 0.
   __device__ Column load(int column) const {
     const int dim = lesser(column, model_.dims - 1);
-    return {{__ldg(rows_[0] + dim), __ldg(rows_[1] + dim), __ldg(rows_[2] + dim), __ldg(rows_[3] + dim)}, __ldg(model_.centres + dim)};
+    return {{__ldg(rows_[0] + dim), __ldg(rows_[1] + dim), __ldg(rows_[2] + dim),
+             __ldg(rows_[3] + dim)},
+            __ldg(model_.centres + dim)};
   }
 
   __device__ void loadFactors(double (&factors)[Tiles]) {
@@ -107,12 +112,14 @@ class Product {
   __device__ void multiply(const Four& monomials, const double (&factors)[Tiles]) {
 #pragma unroll
     for (int i = 0; i < 2 * Tiles; ++i)
-      detail::multiplyAdd(sums_[i / 2][i % 2], monomials[i % 2 * 2], monomials[i % 2 * 2 + 1], factors[i / 2]);
+      detail::multiplyAdd(sums_[i / 2][i % 2], monomials[i % 2 * 2], monomials[i % 2 * 2 + 1],
+                          factors[i / 2]);
   }
 
   __device__ void step(const Four& first, const Four& second) {
     constexpr int kStep = 2 * Tiles * kWarpSize;
-    prefetch(factors_ + (DoublePolynomials::kSpareSteps - 2) * kStep + laneIndex() * (2 * Tiles - 1));
+    prefetch(factors_ + (DoublePolynomials::kSpareSteps - 2) * kStep +
+             laneIndex() * (2 * Tiles - 1));
     double later[Tiles];
     loadFactors(later);
     multiply(first, next_);
@@ -142,11 +149,13 @@ struct Collector {
   }
 
   template <int Tiles>
-  __device__ void add(const Job& job, int firstFrame, int firstTile, const Product<Tiles>& product) {
+  __device__ void add(const Job& job, int firstFrame, int firstTile,
+                      const Product<Tiles>& product) {
     const int tiles = job.model.tiles();
     const int frames = job.frames.rows - firstFrame;
     const int kept = job.terms != nullptr ? frames : 0;
-    float2* terms = reinterpret_cast<float2*>(job.terms) + (offsetOf(firstFrame, tiles) + firstTile) * 4 + laneIndex() % 4;
+    float2* terms = reinterpret_cast<float2*>(job.terms) +
+                    (offsetOf(firstFrame, tiles) + firstTile) * 4 + laneIndex() % 4;
 #pragma unroll
     for (int tile = 0; tile < Tiles; ++tile) {
       if (firstTile + tile == tiles) break;
@@ -168,7 +177,8 @@ struct Collector {
 #pragma unroll
     for (int f = 0; f < 4; ++f) {
       if (8 * f < frames && state < out.pitch) {
-        *reinterpret_cast<float2*>(out.values + offsetOf(firstFrame + 8 * f, out.pitch) + state) = {sums[2 * f].value(), sums[2 * f + 1].value()};
+        *reinterpret_cast<float2*>(out.values + offsetOf(firstFrame + 8 * f, out.pitch) + state) = {
+            sums[2 * f].value(), sums[2 * f + 1].value()};
       }
       sums[2 * f] = sums[2 * f + 1] = {};
     }
@@ -178,9 +188,11 @@ struct Collector {
 };
 
 // A warp takes 32 frames through all tiles, and once more if a frame needs an offset of its own.
-// The peak that it writes is that of the terms, which a state's sum exceeds by at most its mixtures.
+// The peak that it writes is that of the terms, which a state's sum exceeds by at most its
+// mixtures.
 template <int Tiles, Form Kind>
-__global__ void __launch_bounds__(kBlockThreads, Tiles == 8 ? 2 : 3) densitiesKernel(const Job job) {
+__global__ void __launch_bounds__(kBlockThreads, Tiles == 8 ? 2 : 3)
+    densitiesKernel(const Job job) {
   awaitPreviousKernel();
   const int first = static_cast<int>(globalIndex() / kWarpSize) * kWarpFrames + laneIndex() / 4;
   if (first / kWarpFrames * kWarpFrames >= job.frames.rows) return;
@@ -236,7 +248,9 @@ void evaluate(const DoublePolynomials& model, View<const float> frames, const De
               float* terms, cudaStream_t stream) {
   const int blocks = divUp(frames.rows, kBlockThreads / kWarpSize * kWarpFrames);
   const int tiles = model.tilesAtOnce();
-  launch(model.isFull ? kernelFor<Form::Products>(tiles) : model.hasMasks ? kernelFor<Form::SquaresAndMasks>(tiles) : kernelFor<Form::Squares>(tiles),
+  launch(model.isFull     ? kernelFor<Form::Products>(tiles)
+         : model.hasMasks ? kernelFor<Form::SquaresAndMasks>(tiles)
+                          : kernelFor<Form::Squares>(tiles),
          {dim3(blocks), kBlockThreads}, stream, Job{model, frames, out, terms});
 }
 

@@ -66,7 +66,8 @@ __device__ float2 pairAt(const float* values, bool exists) {
 
 // A thread takes four neighbouring slots. The first two of each four come first in their run, which
 // is how the warp reads them.
-__device__ void stageShares(const Job& job, int firstSlot, int first, int end, double* tile, int tilePitch) {
+__device__ void stageShares(const Job& job, int firstSlot, int first, int end, double* tile,
+                            int tilePitch) {
   const int quads = 8 * job.runsPerBlock;
   const int quad = threadIndex() % quads;
   const int stride = 4 * job.partsPerBlock;
@@ -88,7 +89,8 @@ __device__ void stageShares(const Job& job, int firstSlot, int first, int end, d
       const bool exists = f < lesser(end - first, kTileFrames) && i % 2 * 2 < states;
       values[i / 2][i % 2][0] = pairAt(posteriors + f * pitch + i % 2 * 2, exists);
       values[i / 2][i % 2][1] = pairAt(densities + f * pitch + i % 2 * 2, exists && isMixed);
-      values[i / 2][i % 2][2] = pairAt(terms + offsetOf(f, termPitch) + i % 2 * 2, exists && isMixed);
+      values[i / 2][i % 2][2] =
+          pairAt(terms + offsetOf(f, termPitch) + i % 2 * 2, exists && isMixed);
     }
 #pragma unroll
     for (int i = 0; i < 2 * kBatch; ++i) {
@@ -101,7 +103,8 @@ __device__ void stageShares(const Job& job, int firstSlot, int first, int end, d
     }
   }
   // One request per frame and 32 slots, for the next tile.
-  for (int f = kTileFrames + quad % 8 * stride + threadIndex() / quads; f < lesser(end - first, 2 * kTileFrames) && states > 0; f += 8 * stride) {
+  for (int f = kTileFrames + quad % 8 * stride + threadIndex() / quads;
+       f < lesser(end - first, 2 * kTileFrames) && states > 0; f += 8 * stride) {
     prefetch(posteriors + f * pitch);
     if (isMixed) prefetch(densities + f * pitch);
     if (isMixed) prefetch(terms + offsetOf(f, termPitch));
@@ -110,10 +113,13 @@ __device__ void stageShares(const Job& job, int firstSlot, int first, int end, d
 
 // The warps of one part stage its z together. `rank` is a thread's place among them.
 template <int Rows, bool Full>
-__device__ void stageColumns(const Job& job, const Part& part, int rank, int first, int end, double* tile) {
+__device__ void stageColumns(const Job& job, const Part& part, int rank, int first, int end,
+                             double* tile) {
   constexpr int kOctets = Tile<Rows, Full>::kOctets;
   const DoublePolynomials& model = job.model;
-  const int firstColumn = rank % 8 + (Full ? 8 * part.group + part.firstRow - model.firstStepOf(part.group) - 8 : 4 * part.firstRow);
+  const int firstColumn =
+      rank % 8 + (Full ? 8 * part.group + part.firstRow - model.firstStepOf(part.group) - 8
+                       : 4 * part.firstRow);
   int dims[kOctets];
   double centres[kOctets];
   bool isSpecial[kOctets];  // the column of ones, or a mask
@@ -125,7 +131,7 @@ __device__ void stageColumns(const Job& job, const Part& part, int rank, int fir
     centres[i] = model.centres[dims[i]];
   }
   const int stride = 4 * job.runsPerBlock;
-  constexpr int kFrames = kOctets > 3 ? 2 : 4;
+  constexpr int kFrames = kOctets > 3 ? 4 : 8;
   for (int batch = rank / 8; batch < kTileFrames; batch += kFrames * stride) {
     float x[kFrames][kOctets];
 #pragma unroll
@@ -139,8 +145,11 @@ __device__ void stageColumns(const Job& job, const Part& part, int rank, int fir
       const int f = batch + i / kOctets * stride;
       const float value = x[i / kOctets][i % kOctets];
       const bool isGap = !Full && isMissing(value);
-      const double z = isSpecial[i % kOctets] ? (Full || isGap ? 1 : 0) : isGap ? 0 : value - centres[i % kOctets];
-      if (f < kTileFrames) tile[f * Tile<Rows, Full>::kColumnPitch + 8 * (i % kOctets) + rank % 8] = z;
+      const double z = isSpecial[i % kOctets] ? (Full || isGap ? 1 : 0)
+                       : isGap                ? 0
+                                              : value - centres[i % kOctets];
+      if (f < kTileFrames)
+        tile[f * Tile<Rows, Full>::kColumnPitch + 8 * (i % kOctets) + rank % 8] = z;
     }
   }
   if (rank >= kTileFrames || first + kTileFrames + rank >= end) return;
@@ -157,7 +166,8 @@ struct Sums {
   // Adds four frames. The pointers are to this lane's.
   __device__ void add(const double* shareRow, const double* columns, int rows) {
     const int g = laneIndex() / 4;
-    const double2 shares[] = {reinterpret_cast<const double2*>(shareRow)[g], reinterpret_cast<const double2*>(shareRow)[8 + g]};
+    const double2 shares[] = {reinterpret_cast<const double2*>(shareRow)[g],
+                              reinterpret_cast<const double2*>(shareRow)[8 + g]};
     double monomials[Rows];
 #pragma unroll
     for (int row = 0; row < Rows; ++row) {
@@ -169,7 +179,8 @@ struct Sums {
 #pragma unroll
     for (int i = 0; i < 2 * Rows; ++i) {
       if (i / 4 * 2 >= rows) break;
-      detail::multiplyAdd(moments[i / 2][i % 2], shares[i % 2].x, shares[i % 2].y, monomials[i / 2]);
+      detail::multiplyAdd(moments[i / 2][i % 2], shares[i % 2].x, shares[i % 2].y,
+                          monomials[i / 2]);
     }
   }
 
@@ -177,11 +188,13 @@ struct Sums {
     const int q = laneIndex() % 4;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      auto* out = reinterpret_cast<double2*>(totals + offsetOf(laneIndex() / 4 * 4 + i, model.totalsPerSlot()));
+      auto* out = reinterpret_cast<double2*>(
+          totals + offsetOf(laneIndex() / 4 * 4 + i, model.totalsPerSlot()));
 #pragma unroll
       for (int row = 0; row < Rows; ++row) {
-        const double(&sum)[4] = moments[row][i / 2];
-        if (row < part.rows) out[4 * (part.firstRow + row) + q] = {sum[i % 2 * 2], sum[i % 2 * 2 + 1]};
+        const double (&sum)[4] = moments[row][i / 2];
+        if (row < part.rows)
+          out[4 * (part.firstRow + row) + q] = {sum[i % 2 * 2], sum[i % 2 * 2 + 1]};
       }
       const double count = detail::warpSum<4>(counts[i]);
       if (part.firstRow == 0 && q == 0) out[4 * model.momentRows()] = {count, 0};
@@ -202,7 +215,8 @@ __global__ void __launch_bounds__(kBlockThreads, Rows > 2 ? 2 : 4)
   const int firstSlot = static_cast<int>(blockIdx.x) / across * job.runsPerBlock * kWarpSlots;
   const int run = warpIndex() % job.runsPerBlock;
   const int ownPart = warpIndex() / job.runsPerBlock;
-  const Part part = partOf<Rows>(job.model, static_cast<int>(blockIdx.x) % across * job.partsPerBlock + ownPart);
+  const Part part =
+      partOf<Rows>(job.model, static_cast<int>(blockIdx.x) % across * job.partsPerBlock + ownPart);
   const int slot = firstSlot + run * kWarpSlots;
   const bool works = part.rows > 0 && slot < job.model.slots();
   double* columns = tile + Places::columnsAt(job, ownPart);
@@ -211,14 +225,18 @@ __global__ void __launch_bounds__(kBlockThreads, Rows > 2 ? 2 : 4)
   Sums<Rows, Full> sums;
   for (int first = slabs.beginOf(slab); first < end; first += kTileFrames) {
     stageShares(job, firstSlot, first, end, tile, Places::sharePitch(job));
-    if (part.rows > 0) stageColumns<Rows, Full>(job, part, run * kWarpSize + laneIndex(), first, end, columns);
+    if (part.rows > 0)
+      stageColumns<Rows, Full>(job, part, run * kWarpSize + laneIndex(), first, end, columns);
     __syncthreads();
 #pragma unroll 2
     for (int f = laneIndex() % 4; works && f < kTileFrames; f += 4)
-      sums.add(tile + f * Places::sharePitch(job) + run * kWarpSlots, columns + f * Places::kColumnPitch, part.rows);
+      sums.add(tile + f * Places::sharePitch(job) + run * kWarpSlots,
+               columns + f * Places::kColumnPitch, part.rows);
     __syncthreads();
   }
-  if (works) sums.store(job.model, part, partials + (offsetOf(slab, job.model.slots()) + slot) * job.model.totalsPerSlot());
+  if (works)
+    sums.store(job.model, part,
+               partials + (offsetOf(slab, job.model.slots()) + slot) * job.model.totalsPerSlot());
 }
 
 template <int Rows, bool Full>
@@ -226,16 +244,18 @@ void addParts(Job job, Scratch scratch, double* totals, cudaStream_t stream) {
   constexpr int kWarps = kBlockThreads / kWarpSize;
   while (partOf<Rows>(job.model, job.parts).rows > 0) ++job.parts;
   const int runs = job.model.slots() / kWarpSlots;
-  job.runsPerBlock = lesser(runs, kWarps);
+  // A square of warps has the least to stage.
+  job.runsPerBlock = lesser(runs, job.parts % 2 == 0 ? kWarps / 2 : kWarps);
   job.partsPerBlock = lesser(job.parts, kWarps / job.runsPerBlock);
   const int blocks = divUp(runs, job.runsPerBlock) * divUp(job.parts, job.partsPerBlock);
   const int warps = job.runsPerBlock * job.partsPerBlock;
   const size_t bytes = sizeof(double) * Tile<Rows, Full>::columnsAt(job, job.partsPerBlock);
-  sumInSlabs<double>(job.frames.rows, greater(16 / warps * multiprocessors() / blocks, 1), kAnyLength,
-                     offsetOf(job.model.slots(), job.model.totalsPerSlot()), scratch, totals, stream,
-                     [&](const Slabs& slabs, double* partials) {
-                       launch(momentsKernel<Rows, Full>, {dim3(blocks, slabs.count), dim3(warps * kWarpSize), bytes}, stream, job,
-                              slabs, partials);
+  sumInSlabs<double>(job.frames.rows, greater(16 / warps * multiprocessors() / blocks, 1),
+                     kAnyLength, offsetOf(job.model.slots(), job.model.totalsPerSlot()), scratch,
+                     totals, stream, [&](const Slabs& slabs, double* partials) {
+                       launch(momentsKernel<Rows, Full>,
+                              {dim3(blocks, slabs.count), dim3(warps * kWarpSize), bytes}, stream,
+                              job, slabs, partials);
                      });
 }
 
@@ -243,7 +263,7 @@ void addParts(Job job, Scratch scratch, double* totals, cudaStream_t stream) {
 
 void addMoments(const DoublePolynomials& model, View<const float> frames, const Shares& shares,
                 Scratch scratch, double* totals, cudaStream_t stream) {
-  const auto add = model.isFull               ? addParts<kMostRows, true>
+  const auto add = model.isFull              ? addParts<kMostRows, true>
                    : model.momentRows() == 2 ? addParts<2, false>
                                              : addParts<kMostRows, false>;
   add({model, frames, shares, 0, 0, 0}, scratch, totals, stream);

@@ -13,7 +13,8 @@ namespace {
 using detail::Array;
 
 float log2Of(double value) {
-  return value > 1e-30 ? std::log2(static_cast<float>(value)) : static_cast<float>(std::log2(value));
+  return value > 1e-30 ? std::log2(static_cast<float>(value))
+                       : static_cast<float>(std::log2(value));
 }
 
 std::vector<double> valuesOf(const cv::Mat& matrix) {
@@ -24,7 +25,9 @@ std::vector<double> valuesOf(const cv::Mat& matrix) {
 class SymbolEmitter final : public Emitter {
  public:
   explicit SymbolEmitter(const EmitterSetup& setup)
-      : model_(setup.model), stream_(detail::cudaStreamOf(setup.context)), rows_(model_.symbols.cols + 1) {
+      : model_(setup.model),
+        stream_(detail::cudaStreamOf(setup.context)),
+        rows_(model_.symbols.cols + 1) {
     const size_t pitch = setup.pitch;
     std::vector<float> table((pitch + 1) * rows_, -INFINITY);
     for (int state = 0; state < model_.states; ++state) {
@@ -45,8 +48,10 @@ class SymbolEmitter final : public Emitter {
   }
 
   size_t totalCount() const override { return detail::offsetOf(rows_, model_.states); }
-  void count(const Observed& observed, const float* posteriors, Scratch scratch, double* totals) override {
-    addSymbols(model_.states, rows_, observed.frames.rows, {densities_, posteriors, nullptr}, scratch, totals, stream_);
+  void count(const Observed& observed, const float* posteriors, Scratch scratch,
+             double* totals) override {
+    addSymbols(model_.states, rows_, observed.frames.rows, {densities_, posteriors, nullptr},
+               scratch, totals, stream_);
   }
   void report(const double* totals, Statistics& statistics) const override {
     cv::transpose(cv::Mat(model_.symbols.cols, model_.states, CV_64F, const_cast<double*>(totals)),
@@ -120,17 +125,22 @@ class DirectEmitter final : public FrameEmitter {
   }
 
   size_t totalCount() const override {
-    return model_.hasMeans() ? detail::offsetOf(model_.components(), direct_.totalsPerComponent()) : 0;
+    return model_.hasMeans() ? detail::offsetOf(model_.components(), direct_.totalsPerComponent())
+                             : 0;
   }
-  void count(const Observed& observed, const float* posteriors, Scratch scratch, double* totals) override {
-    if (model_.hasMeans()) addMoments(direct_, observed.frames, sharesWith(posteriors), scratch, totals, stream_);
+  void count(const Observed& observed, const float* posteriors, Scratch scratch,
+             double* totals) override {
+    if (model_.hasMeans())
+      addMoments(direct_, observed.frames, sharesWith(posteriors), scratch, totals, stream_);
   }
   void report(const double* totals, Statistics& statistics) const override {
     if (!model_.hasMeans()) return;
-    const cv::Mat all(direct_.totalsPerComponent(), model_.components(), CV_64F, const_cast<double*>(totals));
+    const cv::Mat all(direct_.totalsPerComponent(), model_.components(), CV_64F,
+                      const_cast<double*>(totals));
     std::copy_n(totals, all.cols, statistics.weights.ptr<double>());
     cv::transpose(all.rowRange(1, 1 + model_.dims()), statistics.sums);
-    if (model_.isGaussian()) cv::transpose(all.rowRange(1 + model_.dims(), all.rows), statistics.squares);
+    if (model_.isGaussian())
+      cv::transpose(all.rowRange(1 + model_.dims(), all.rows), statistics.squares);
   }
 
  private:
@@ -162,11 +172,16 @@ class DoubleEmitter final : public FrameEmitter {
     return shares_.densities;
   }
 
-  size_t totalCount() const override { return detail::offsetOf(polynomials_.slots(), polynomials_.totalsPerSlot()); }
-  void count(const Observed& observed, const float* posteriors, Scratch scratch, double* totals) override {
+  size_t totalCount() const override {
+    return detail::offsetOf(polynomials_.slots(), polynomials_.totalsPerSlot());
+  }
+  void count(const Observed& observed, const float* posteriors, Scratch scratch,
+             double* totals) override {
     addMoments(polynomials_, observed.frames, sharesWith(posteriors), scratch, totals, stream_);
   }
-  void report(const double* totals, Statistics& statistics) const override { host_.report(model_, totals, statistics); }
+  void report(const double* totals, Statistics& statistics) const override {
+    host_.report(model_, totals, statistics);
+  }
 
  private:
   DoubleExpansion host_;
@@ -195,11 +210,16 @@ class HalfEmitter final : public FrameEmitter {
     return shares_.densities;
   }
 
-  size_t totalCount() const override { return detail::offsetOf(model_.components(), 1 + 2 * model_.dims()); }
-  void count(const Observed& observed, const float* posteriors, Scratch scratch, double* totals) override {
+  size_t totalCount() const override {
+    return detail::offsetOf(model_.components(), 1 + 2 * model_.dims());
+  }
+  void count(const Observed& observed, const float* posteriors, Scratch scratch,
+             double* totals) override {
     addMoments(polynomials_, observed.frames, sharesWith(posteriors), scratch, totals, stream_);
   }
-  void report(const double* totals, Statistics& statistics) const override { host_.report(model_, totals, statistics); }
+  void report(const double* totals, Statistics& statistics) const override {
+    host_.report(model_, totals, statistics);
+  }
 
  private:
   HalfExpansion host_;
@@ -219,13 +239,15 @@ std::unique_ptr<Emitter> makeEmitter(const EmitterSetup& setup) {
   const Prepared prepared(model);
   const double level = levelOf(model, prepared);
   if (setup.strategy.mayUseHalves && model.family() == Family::Diagonal &&
-      model.dims() >= kLeastHalfDims && model.dims() <= HalfPolynomials::kMaxDims && hasHalfKernels()) {
+      model.dims() >= kLeastHalfDims && model.dims() <= HalfPolynomials::kMaxDims &&
+      hasHalfKernels()) {
     if (std::optional<HalfExpansion> host = HalfExpansion::of(model, prepared, level))
       return std::make_unique<HalfEmitter>(setup, std::move(*host), level);
   }
   const bool hasMissing = setup.strategy.mostMissing > 0;
   if (model.hasMeans() && !(model.isFull() && hasMissing)) {
-    if (std::optional<DoubleExpansion> host = DoubleExpansion::of(model, prepared, level, hasMissing))
+    if (std::optional<DoubleExpansion> host =
+            DoubleExpansion::of(model, prepared, level, hasMissing))
       return std::make_unique<DoubleEmitter>(setup, std::move(*host), level);
   }
   return std::make_unique<DirectEmitter>(setup, prepared, level);

@@ -9,7 +9,8 @@ float narrow(double value) { return static_cast<float>(value); }
 
 std::vector<double> centresOf(const Model& model) {
   std::vector<double> centres(model.dims());
-  if (model.isGaussian()) cv::reduce(model.means, cv::Mat(1, model.dims(), CV_64F, centres.data()), 0, cv::REDUCE_AVG);
+  if (model.isGaussian())
+    cv::reduce(model.means, cv::Mat(1, model.dims(), CV_64F, centres.data()), 0, cv::REDUCE_AVG);
   return centres;
 }
 
@@ -27,10 +28,10 @@ struct Moments {
 // Writes one component's factors, to base 2.
 class SlotWriter {
  public:
-  SlotWriter(DoubleExpansion& out, int slot)
-      : shape_(out.shape), half_(32 * shape_.tilesAtOnce()) {
+  SlotWriter(DoubleExpansion& out, int slot) : shape_(out.shape), half_(32 * shape_.tilesAtOnce()) {
     const int run = 8 * shape_.tilesAtOnce();
-    first_ = &out.factors[detail::offsetOf(slot / run * 2 * half_, shape_.steps()) + slot % run * 4];
+    first_ =
+        &out.factors[detail::offsetOf(slot / run * 2 * half_, shape_.steps()) + slot % run * 4];
   }
 
   void setColumn(int column, double linear, double quadratic) const {
@@ -70,7 +71,8 @@ Remainder expandIndependent(const Components& all, int c, const DoubleExpansion&
     const double atCentre = isCount ? -mean : -0.5 * precision * mean * mean;
     writer.setColumn(d, isCount ? factor : precision * mean, -0.5 * precision);
     if (out.shape.hasMasks)
-      writer.setColumn(out.shape.paddedDims() + d, -atCentre - (isCount ? 0 : std::log(factor) - kLogRootTwoPi), 0);
+      writer.setColumn(out.shape.paddedDims() + d,
+                       -atCentre - (isCount ? 0 : std::log(factor) - kLogRootTwoPi), 0);
     rest.constant += atCentre;
     rest.magnitude += precision * mean * mean;
   }
@@ -140,7 +142,8 @@ double levelOf(const Model& model, const Prepared& prepared) {
 
 std::optional<HalfExpansion> HalfExpansion::of(const Model& model, const Prepared& prepared,
                                                double level) {
-  // These keep the error of a log-density near 1e-4, and the relative error of a variance below 1e-3.
+  // These keep the error of a log-density near 1e-4, and the relative error of a variance below
+  // 1e-3.
   constexpr double kLargestSquare = 1024;
   constexpr double kLargestMeanSquare = 32;
   const int dims = model.dims();
@@ -188,8 +191,11 @@ std::optional<DoubleExpansion> DoubleExpansion::of(const Model& model, const Pre
                                                    double level, bool hasMasks) {
   // This keeps the error of a log-density, and the relative error of a variance, below 1e-5.
   constexpr double kLargestMagnitude = 1e9;
-  DoubleExpansion out{{model.states, model.mixtures, model.dims(), model.isFull(), hasMasks, nullptr, nullptr, nullptr},
-                      centresOf(model), {}, {}};
+  DoubleExpansion out{{model.states, model.mixtures, model.dims(), model.isFull(), hasMasks,
+                       nullptr, nullptr, nullptr},
+                      centresOf(model),
+                      {},
+                      {}};
   const size_t atOnce = out.shape.tilesAtOnce();
   const size_t tiles = detail::roundUp<size_t>(out.shape.tiles(), atOnce);
   out.constants.assign(8 * tiles, -HUGE_VAL);
@@ -198,17 +204,21 @@ std::optional<DoubleExpansion> DoubleExpansion::of(const Model& model, const Pre
   for (int c = 0; c < model.components(); ++c) {
     const int slot = out.shape.slotOf(c / model.mixtures, c % model.mixtures);
     const SlotWriter writer(out, slot);
-    const Remainder rest = model.isFull() ? expandFull(all, c, model.covariances.ptr<double>(c), out, writer)
-                                          : expandIndependent(all, c, out, writer);
+    const Remainder rest = model.isFull()
+                               ? expandFull(all, c, model.covariances.ptr<double>(c), out, writer)
+                               : expandIndependent(all, c, out, writer);
     if (!(rest.magnitude <= kLargestMagnitude)) return std::nullopt;
     out.constants[slot] = kLog2E * (all.constants[c] + rest.constant) - level;
   }
   return out;
 }
 
-void DoubleExpansion::report(const Model& model, const double* totals, Statistics& statistics) const {
+void DoubleExpansion::report(const Model& model, const double* totals,
+                             Statistics& statistics) const {
   for (int c = 0; c < model.components(); ++c) {
-    const double* own = totals + detail::offsetOf(shape.slotOf(c / model.mixtures, c % model.mixtures), shape.totalsPerSlot());
+    const double* own =
+        totals + detail::offsetOf(shape.slotOf(c / model.mixtures, c % model.mixtures),
+                                  shape.totalsPerSlot());
     const double count = statistics.weights.ptr<double>()[c] = own[8 * shape.momentRows()];
     const auto* mean = model.means.ptr<double>(c);
     auto* sums = statistics.sums.ptr<double>(c);

@@ -14,7 +14,8 @@ double levelOf(const Model& model, const Prepared& prepared);
 struct HalfExpansion {
   // Nothing if the model is not diagonal, or a mean is so many standard deviations from the centre
   // of all means that the polynomial would suffer from cancellation.
-  static std::optional<HalfExpansion> of(const Model& model, const Prepared& prepared, double level);
+  static std::optional<HalfExpansion> of(const Model& model, const Prepared& prepared,
+                                         double level);
 
   void report(const Model& model, const double* totals, Statistics& statistics) const;
 
@@ -24,8 +25,8 @@ struct HalfExpansion {
 
 struct DoubleExpansion {
   // Nothing if cancellation would be too great even in double.
-  static std::optional<DoubleExpansion> of(const Model& model, const Prepared& prepared, double level,
-                                           bool hasMasks);
+  static std::optional<DoubleExpansion> of(const Model& model, const Prepared& prepared,
+                                           double level, bool hasMasks);
 
   void report(const Model& model, const double* totals, Statistics& statistics) const;
 

@@ -85,7 +85,8 @@ __device__ void loadFeatures(const HalfPolynomials& model, const Observed& obser
   }
   if (withinRange) return;
   refute(observed.findings, kFitsHalves);
-  if (hasGap && observed.findings->notMissing == ~0U) atomicMin(&observed.findings->notMissing, ~1U);
+  if (hasGap && observed.findings->notMissing == ~0U)
+    atomicMin(&observed.findings->notMissing, ~1U);
 }
 
 // A warp keeps the features of 32 frames in registers and loops over all terms, which stay in the
@@ -327,9 +328,8 @@ void evaluate(const HalfPolynomials& model, const Observed& observed, const Dens
   });
 }
 
-void addMoments(const HalfPolynomials& model, View<const float> frames,
-                const Shares& shares, Scratch scratch,
-                double* totals, cudaStream_t stream) {
+void addMoments(const HalfPolynomials& model, View<const float> frames, const Shares& shares,
+                Scratch scratch, double* totals, cudaStream_t stream) {
   constexpr int kLongestSlab = 1 << 14;
   const int components = model.states * model.mixtures;
   const int groups = divUp(components, kBlockComponents);

@@ -57,15 +57,17 @@ struct DoublePolynomials {
   bool hasMasks;
   const double* centres;    // [dim]
   const double* constants;  // [slot], less the level
-  // [tiles at once][step][half][tile][lane], for the slot lane / 4. With q = lane % 4, the halves of a
-  // step have the factors of z and z^2 of the column 4 step + q or, if `isFull`, of a z times the
-  // group's z_q and z_(q + 4). The kernel reads ahead into some spare steps at the end.
+  // [tiles at once][step][half][tile][lane], for the slot lane / 4. With q = lane % 4, the halves
+  // of a step have the factors of z and z^2 of the column 4 step + q or, if `isFull`, of a z times
+  // the group's z_q and z_(q + 4). The kernel reads ahead into some spare steps at the end.
   const double* factors;
   static constexpr int kSpareSteps = 5;
 
   ANNEX_HD int tiles() const { return detail::divUp(states, 8) * mixtures; }
   // The tiles that a warp evaluates at once. The arrays are padded to a multiple of it.
-  ANNEX_HD int tilesAtOnce() const { return tiles() == 1 ? 1 : !isFull && (tiles() % 8 == 0 || tiles() > 28) ? 8 : 4; }
+  ANNEX_HD int tilesAtOnce() const {
+    return tiles() == 1 ? 1 : !isFull && (tiles() % 8 == 0 || tiles() > 28) ? 8 : 4;
+  }
   ANNEX_HD int slots() const { return 8 * detail::roundUp(tiles(), 4); }
   ANNEX_HD int slotOf(int state, int mixture) const {
     return (state / 8 * mixtures + mixture) * 8 + state % 8;

@@ -51,19 +51,20 @@ __global__ void __launch_bounds__(kSymbolThreads)
 
 }  // namespace
 
-void addSymbols(int states, int tableRows, int frames, const Shares& shares, Scratch scratch, double* totals, cudaStream_t stream) {
-  const SymbolsJob job{states, shares.densities.pitch, shares.densities.symbols, tableRows, shares.posteriors};
+void addSymbols(int states, int tableRows, int frames, const Shares& shares, Scratch scratch,
+                double* totals, cudaStream_t stream) {
+  const SymbolsJob job{states, shares.densities.pitch, shares.densities.symbols, tableRows,
+                       shares.posteriors};
   const bool inShared = tableRows <= kMostSharedSymbols;
   // A slab must be long enough to be worth clearing its counts, and short enough that sums in float
   // stay accurate.
   const int wanted = lesser(slabsFor(states), divUp(frames, tableRows));
-  sumInSlabs<float>(frames, wanted, greater(4096, tableRows), offsetOf(tableRows, states),
-                    scratch, totals, stream, [&](const Slabs& slabs, float* partials) {
-                      launch(
-                          inShared ? symbolsKernel<true> : symbolsKernel<false>,
-                          {dim3(divUp(slabs.count * states, kSymbolThreads)), kSymbolThreads,
-                           inShared ? sizeof(float) * kSymbolThreads * tableRows : 0},
-                          stream, job, slabs, partials);
+  sumInSlabs<float>(frames, wanted, greater(4096, tableRows), offsetOf(tableRows, states), scratch,
+                    totals, stream, [&](const Slabs& slabs, float* partials) {
+                      launch(inShared ? symbolsKernel<true> : symbolsKernel<false>,
+                             {dim3(divUp(slabs.count * states, kSymbolThreads)), kSymbolThreads,
+                              inShared ? sizeof(float) * kSymbolThreads * tableRows : 0},
+                             stream, job, slabs, partials);
                     });
 }
 

@@ -11,7 +11,8 @@
 namespace annex::detail {
 
 // sum += A B. Hopper runs the 8-row instruction at half the rate of the 16-row one.
-__device__ __forceinline__ void multiplyAdd(double (&sum)[4], double upper, double lower, double b) {
+__device__ __forceinline__ void multiplyAdd(double (&sum)[4], double upper, double lower,
+                                            double b) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
       "{%0, %1, %2, %3};"
