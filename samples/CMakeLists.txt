@@ -20,8 +20,8 @@ function(annex_add_plugin target program)
 endfunction()
 
 add_library(annex_sample_support STATIC
-  common/files.cpp common/numbers.cpp common/point_csv.cpp common/program.cpp common/records.cpp
-  common/table.cpp common/terminal.cpp)
+  common/files.cpp common/header.cpp common/numbers.cpp common/point_csv.cpp common/program.cpp
+  common/records.cpp common/table.cpp common/terminal.cpp)
 target_include_directories(annex_sample_support PUBLIC . ../modules/core/internal)
 target_link_libraries(annex_sample_support PUBLIC annex::core opencv_imgcodecs CLI11::CLI11)
 target_compile_options(annex_sample_support PRIVATE ${annex_program_options})

@@ -35,6 +35,7 @@ def flags_of(entry: dict[str, str]) -> list[str]:
     compiler, *words = shlex.split(entry["command"].replace("-isystem=", "-isystem "))
     # Clang from conda-forge would look only at its own system headers.
     flags = ["-std=c++17", "-idirafter", "/usr/include"]
+    flags += ["-idirafter", f"/usr/include/{os.uname().machine}-linux-gnu"]
     for word, following in zip(words, words[1:], strict=False):
         if word == "-isystem":
             flags += [word, following]

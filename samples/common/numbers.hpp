@@ -12,6 +12,7 @@ bool isMissingCell(std::string_view cell);
 bool isNumberCell(std::string_view cell);
 // A date or a time of day, other than a plain number.
 bool isDateCell(std::string_view cell);
+inline bool isDataCell(std::string_view cell) { return isNumberCell(cell) || isDateCell(cell); }
 
 // Reads the numbers of one file. Whether 1,234 has decimals or thousands can take all of them to
 // tell, so a file may have to be read twice.

@@ -1,8 +1,7 @@
-// Cuts text into records and cells, and finds a table's separator and header.
+// Cuts text into records and cells.
 #pragma once
 
 #include <deque>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,18 +29,5 @@ struct Record {
 
   std::deque<std::string> unquoted_;
 };
-
-struct Header {
-  char separator;
-  Fields names;  // in lower case
-  std::string_view rows;
-  bool isWritten = true;  // if not, the names are the numbers from 1
-};
-
-// The line that has all these names and at least two cells.
-std::optional<Header> findHeaderWith(std::string_view text, const Fields& required);
-
-// The line of names above the rows, going by what the cells look like.
-Header guessHeader(std::string_view text);
 
 }  // namespace annex::samples

@@ -13,8 +13,6 @@
 namespace annex::samples {
 namespace {
 
-bool isData(std::string_view cell) { return isNumberCell(cell) || isDateCell(cell); }
-
 // Such as inf, #DIV/0! or "about 12".
 bool isSpoiltNumber(std::string_view cell) {
   static const std::regex kSpoilt(R"([-+]?inf(inity)?|#.*[!?]|[a-z.<>~ ]*[<>~ ][-\d.,]+)",
@@ -24,11 +22,19 @@ bool isSpoiltNumber(std::string_view cell) {
 
 bool isSummaryWord(std::string_view cell) {
   static const std::set<std::string> kWords{
-      "total", "totals", "grand total", "subtotal", "sum",     "mean",   "average",
-      "avg",   "min",    "minimum",     "max",      "maximum", "median", "count",
-      "summe", "gesamt", "totale",      "somme",    "suma"};
+      "total",  "totals",  "grand total", "subtotal", "sum",    "mean",  "average", "avg",
+      "min",    "minimum", "max",         "maximum",  "median", "count", "summe",   "gesamt",
+      "totale", "somme",   "suma",        "std",      "stdev",  "sd"};
   if (cell.size() > 12 || std::isalpha(static_cast<unsigned char>(cell[0])) == 0) return false;
   return kWords.count(cv::toLowerCase(std::string(cell.substr(0, cell.find(':'))))) > 0;
+}
+
+// Such as "Total 2020" or "January Total".
+bool mentionsSummary(std::string_view cell) {
+  const size_t space = cell.rfind(' ');
+  return isSummaryWord(cell.substr(0, std::max<size_t>(cell.find(' '), 1))) ||
+         (space != std::string_view::npos && space + 1 < cell.size() &&
+          isSummaryWord(cell.substr(space + 1)));
 }
 
 bool hasFewLinesLeft(std::string_view text) {
@@ -44,21 +50,25 @@ bool hasFewLinesLeft(std::string_view text) {
 // Tells the rows of a table from what else stands among them.
 class RowFilter {
  public:
-  explicit RowFilter(const Header& header) : header_(header) {}
+  RowFilter(const Header& header, size_t nameColumn) : header_(header), nameColumn_(nameColumn) {}
 
   // What the record is, if it is no row: empty if that needs no mention. `rest` follows it.
   std::optional<std::string> otherThanRow(const Record& record, std::string_view rest) {
     const auto& cells = record.cells;
     const size_t filled = record.filled();
+    const bool mayBeGap = filled == 0 && rows_ > 0 && cells.size() == header_.names.size() &&
+                          nameColumn_ >= cells.size();
+    if (mayBeGap && rest.substr(0, 256).find_first_not_of(",;| \t\r\n") != std::string_view::npos)
+      return "an empty row; write NA for a missing value";
     if (filled == 0 || isHeader(record) || cells[0].substr(0, 3) == "```") return "";
     const size_t first =
         std::find_if(cells.begin(), cells.end(), [](auto cell) { return !cell.empty(); }) -
         cells.begin();
     const bool isAlone = cells.size() == 1 && header_.names.size() > 1;
     if (cells[0].substr(0, 2) == "# " && (isAlone || header_.names.size() == 1)) return "";
-    if (isAlone && rows_ > 0 && !isData(cells[0]) && hasFewLinesLeft(rest)) return "a note";
+    if (isAlone && rows_ > 0 && !isDataCell(cells[0]) && hasFewLinesLeft(rest)) return "a note";
     if (rows_ == 0 && header_.isWritten && isUnits(record, rest)) return "units";
-    if (rows_ > 0 && isSummaryWord(cells[first]) && isSummary(record, first, rest))
+    if (rows_ > 0 && mentionsSummary(cells[first]) && isSummary(record, first, rest))
       return "a summary of the rows";
     if (rows_++ == 0) firstRow_.assign(cells.begin(), cells.end());
     if (isSummaryWord(cells[first])) labels_.emplace(cells[first]);
@@ -78,17 +88,21 @@ class RowFilter {
            !isNumberCell(names.back());
   }
 
-  // It has no data, stands above numbers, and does not share their label.
+  // It has no data, stands above data, and does not share its label.
   bool isUnits(const Record& record, std::string_view rest) const {
     Record next;
-    while (!rest.empty() && next.filled() == 0) next.take(rest, header_.separator, true);
+    for (int left = 3; left > 0 && !rest.empty() &&
+                       std::none_of(next.cells.begin(), next.cells.end(), isDataCell);
+         left -= next.filled() > 0 ? 1 : 0)
+      next.take(rest, header_.separator, true);
     bool isAboveNumbers = false;
     for (size_t i = 0; i < std::min(record.cells.size(), next.cells.size()); ++i) {
       const std::string_view cell = record.cells[i];
-      if (isData(cell) || isSpoiltNumber(cell) || (!isMissingCell(cell) && cell == next.cells[i]))
+      if (isDataCell(cell) || isSpoiltNumber(cell) ||
+          (!isMissingCell(cell) && cell == next.cells[i]))
         return false;
       isAboveNumbers =
-          isAboveNumbers || (isNumberCell(next.cells[i]) && (cell == "-" || !isMissingCell(cell)));
+          isAboveNumbers || (isDataCell(next.cells[i]) && (cell == "-" || !isMissingCell(cell)));
     }
     return isAboveNumbers;
   }
@@ -96,14 +110,17 @@ class RowFilter {
   // "Total" may also be a label like any other. It is not in a column of dates or numbers, nor if
   // it comes once, at the end.
   bool isSummary(const Record& record, size_t column, std::string_view rest) const {
-    if (column < firstRow_.size() && isData(firstRow_[column])) return true;
+    if (column != nameColumn_ && column < firstRow_.size() && isDataCell(firstRow_[column]))
+      return true;
     const std::string word(record.cells[column]);
-    return std::any_of(record.cells.begin(), record.cells.end(), isNumberCell) &&
+    return isSummaryWord(word) &&
+           std::any_of(record.cells.begin(), record.cells.end(), isNumberCell) &&
            labels_.count(word) == 0 && hasFewLinesLeft(rest) &&
            rest.find(word) == std::string_view::npos;
   }
 
   const Header& header_;
+  size_t nameColumn_;
   size_t rows_ = 0;
   Fields firstRow_;
   std::set<std::string> labels_;
@@ -150,7 +167,7 @@ size_t Table::onlyColumn(const std::string& name) const {
 
 void Table::scan(const std::function<bool(const TableRow&)>& onRow) {
   constexpr int kMostNotes = 5;
-  RowFilter filter(header_);
+  RowFilter filter(header_, nameColumn_.empty() ? SIZE_MAX : columnOf(names(), nameColumn_));
   Record record;
   for (std::string_view rest = header_.rows; !rest.empty();) {
     const char* start = rest.data();
@@ -161,7 +178,8 @@ void Table::scan(const std::function<bool(const TableRow&)>& onRow) {
       if (const std::optional<std::string> other =
               isGap ? std::nullopt : filter.otherThanRow(record, rest)) {
         if (other->empty() || start < noted_ || ++notes_ > kMostNotes) continue;
-        std::cerr << printable(text_.placeOf(start)) << "left out as " << *other << '\n';
+        std::cerr << printable(text_.placeOf(start)) << "left out as " << *other
+                  << (notes_ == kMostNotes ? "; any more are not listed\n" : "\n");
         noted_ = rest.data();
         continue;
       }

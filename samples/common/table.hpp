@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "common/files.hpp"
+#include "common/header.hpp"
 #include "common/numbers.hpp"
-#include "common/records.hpp"
 
 namespace annex::samples {
 
@@ -35,8 +35,12 @@ struct TableRow {
 // std::runtime_error from a callback gets the file and the line.
 class Table {
  public:
-  Table(const Text& text, Header header)
-      : text_(text), header_(std::move(header)), noted_(header_.rows.data()) {}
+  // Any word in `nameColumn` may be a name, even "total".
+  Table(const Text& text, Header header, const std::string& nameColumn = {})
+      : text_(text),
+        header_(std::move(header)),
+        nameColumn_(nameColumn),
+        noted_(header_.rows.data()) {}
 
   const Fields& names() const { return header_.names; }
   // As columnOf(), but throws if the name is there twice.
@@ -51,6 +55,7 @@ class Table {
  private:
   const Text& text_;
   Header header_;
+  std::string nameColumn_;
   Numbers numbers_;
   const char* noted_;  // the rows before it have had their notes
   int notes_ = 0;

@@ -12,46 +12,64 @@ namespace {
 struct Profile {
   static constexpr int kEnough = 200;
 
-  void add(std::string_view cell) {
-    if (cells() == kEnough || isMissingCell(cell)) return;
+  // Words at the top, such as "Ice" for a river's flow, can give way to numbers.
+  static constexpr int kEnoughWords = 20000;
+
+  void add(std::string_view cell, std::string_view sequence) {
+    if (isComplete() || isMissingCell(cell)) return;
     const std::optional<double> value = Numbers().read(cell);
     if (!value) {
-      ++(isDateCell(cell) ? dates : words);
-      distinct.emplace(cell);
-      areBases = areBases && cell.size() == 1 && cell.find_first_of("ACGTUNacgtun") == 0;
+      const bool isEarly = cells() < kEnough;
+      ++(isEarly && isDateCell(cell) ? dates : words);
+      if (isEarly) distinct.emplace(cell);
       return;
     }
-    rises += numbers > 0 && *value >= last ? 1 : 0;
-    steps += numbers > 0 && *value == last + 1 ? 1 : 0;
+    const auto last = lasts.emplace(sequence, *value).first;
+    rises += *value > last->second ? 1 : 0;
+    falls += *value < last->second ? 1 : 0;
+    steps += *value == last->second + 1 ? 1 : 0;
     areWhole = areWhole && *value == std::floor(*value);
-    last = *value;
+    last->second = *value;
     ++numbers;
   }
 
   int cells() const { return numbers + dates + words; }
+  bool isComplete() const {
+    return cells() >= kEnough && (isNumeric() || dates > words || words >= kEnoughWords);
+  }
   // A few other cells among numbers are mistakes, which reading will name.
   bool isNumeric() const { return numbers > 0 && 4 * numbers >= cells(); }
-  bool isMonotonic() const { return 10 * std::min(rises, numbers - 1 - rises) < numbers; }
+  bool isMonotonic() const {
+    return rises + falls > 10 * std::min(rises, falls) && rises + falls >= 3;
+  }
   bool isCounter() const { return numbers >= 10 && steps == numbers - 1; }
+  bool areBases() const {
+    std::set<char> letters;
+    for (const std::string& word : distinct) {
+      if (word.size() > 1 || word.find_first_of("ACGTUNacgtun") != 0) return false;
+      letters.insert(static_cast<char>(std::toupper(word[0])));
+    }
+    return letters.size() - letters.count('N') >= 3;
+  }
 
   int numbers = 0;
   int dates = 0;
   int words = 0;
   int rises = 0;
+  int falls = 0;
   int steps = 0;
-  double last = 0;
+  std::map<std::string, double> lasts;  // by sequence
   bool areWhole = true;
-  bool areBases = true;
   std::set<std::string, std::less<>> distinct;
 };
 
-std::vector<Profile> profilesOf(Table& table) {
+std::vector<Profile> profilesOf(Table& table, std::optional<size_t> sequence) {
   std::vector<Profile> profiles(table.names().size());
   table.scan([&](const TableRow& row) {
     bool needsMore = false;
     for (size_t i = 0; i < profiles.size(); ++i) {
-      profiles[i].add(row.cells[i]);
-      needsMore = needsMore || profiles[i].cells() < Profile::kEnough;
+      profiles[i].add(row.cells[i], sequence ? row.cells[*sequence] : "");
+      needsMore = needsMore || !profiles[i].isComplete();
     }
     return needsMore;
   });
@@ -71,7 +89,7 @@ bool isNumericLabel(const std::string& name, const Profile& profile, bool hasSeq
   static const std::regex kPlace(
       "t|pos|position|index|frame|step|sample|period|row|no|nr|n|start|end");
   static const std::regex kOther(
-      R"(year|quarter|month|week|day|doy|hour|minute|(.*[ _.])?(id|label|class|state|regime)|(station|site)([ _.]?no)?)");
+      R"(year|quarter|month|week|day|doy|hour|minute|yy|mm\.1|dd|hh|(.*[ _.])?(id|label|class|state|regime)|(station|site)([ _.]?no)?)");
   constexpr size_t kLongestName = 100;
   if (name.size() > kLongestName) return !hasSequences && profile.isCounter();
   if (profile.isMonotonic() && std::regex_match(name, kTime)) return true;
@@ -100,7 +118,10 @@ std::vector<size_t> likelyFeatures(const Fields& names, const std::vector<Profil
     const Profile& profile = profiles[i];
     if (i == sequence || isRowNumber(names, i) || (!sequence && profile.isCounter())) continue;
     if (profile.isNumeric()) {
-      kinds[isNumericLabel(names[i], profile, sequence.has_value()) ? 2 : 0].push_back(i);
+      // It is the month, and not millimetres, beside a day.
+      const bool isMonth = names[i] == "mm" && i + 1 < names.size() && names[i + 1] == "dd";
+      kinds[isMonth || isNumericLabel(names[i], profile, sequence.has_value()) ? 2 : 0].push_back(
+          i);
     } else if (profile.words > profile.dates && profile.distinct.size() > 1 &&
                static_cast<int>(profile.distinct.size()) < profile.words) {
       kinds[1].push_back(i);
@@ -113,13 +134,13 @@ std::vector<size_t> likelyFeatures(const Fields& names, const std::vector<Profil
 
 Columns::Columns(Table& table, Schema& schema) {
   const Fields& names = table.names();
-  const std::vector<Profile> profiles = profilesOf(table);
   const std::string sequenceName =
       schema.sequenceColumn.empty() ? "sequence" : schema.sequenceColumn;
   if (const size_t found = table.onlyColumn(sequenceName); found < names.size() && names.size() > 1)
     sequence = found;
   if (!sequence && !schema.isFixed && !schema.sequenceColumn.empty())
     throw std::runtime_error("there is no column " + sequenceName + " beside the features");
+  const std::vector<Profile> profiles = profilesOf(table, sequence);
   if (std::all_of(profiles.begin(), profiles.end(),
                   [](const Profile& profile) { return profile.cells() == 0; }))
     throw std::runtime_error("has no rows below its header");
@@ -142,10 +163,9 @@ Columns::Columns(Table& table, Schema& schema) {
     if (features.size() > 1)
       throw std::runtime_error("symbols take one column; choose among " +
                                joined(schema.features, ", ").substr(0, 400) + " with --columns");
-    areWords = schema.isFixed ? !schema.alphabet.empty() : hasWords;
-    areBases = areWords && first.areBases &&
-               (!schema.isFixed ||
-                joined(schema.alphabet, "").find_first_not_of("ACGTU") == std::string::npos);
+    areWords =
+        schema.isFixed ? !schema.alphabet.empty() : hasWords || 20 * first.words > first.cells();
+    areBases = areWords && (schema.isFixed ? schema.hasBases() : first.areBases());
   }
   for (size_t i = 0; i < names.size(); ++i) {
     if (i == sequence || profiles[i].cells() == 0 ||

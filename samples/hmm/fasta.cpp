@@ -14,7 +14,7 @@ bool isLetter(char letter) { return std::isalpha(static_cast<unsigned char>(lett
 
 bool areNucleotides(const std::string& letters) {
   const auto common = std::count_if(letters.begin(), letters.end(), [](char letter) {
-    return std::string_view("ACGTUN-").find(letter) != std::string_view::npos;
+    return std::string_view("ACGTUNX-").find(letter) != std::string_view::npos;
   });
   return 10 * static_cast<size_t>(common) >= 9 * letters.size();
 }
@@ -86,8 +86,9 @@ Sequences readFasta(const Text& text, const Schema& schema) {
   if (schema.features.empty()) result.schema.features = {"symbol"};
   const std::string letters = takeLetters(text, result);
   // Gaps, and the codes that stand for one of several letters, are missing values.
-  const std::string_view known = areNucleotides(letters) ? "ACGTU" : "ACDEFGHIKLMNOPQRSTUVWY*";
-  const bool isPlain = text.content.find('>') == std::string::npos && !areNucleotides(letters);
+  const bool areBases = schema.isFixed ? schema.hasBases() : areNucleotides(letters);
+  const std::string_view known = areBases ? "ACGTU" : "ACDEFGHIKLMNOPQRSTUVWY*";
+  const bool isPlain = text.content.find('>') == std::string::npos && !areBases;
   Alphabet alphabet(schema);
   std::array<int, 128> numbers{};
   numbers.fill(-1);

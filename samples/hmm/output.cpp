@@ -150,7 +150,7 @@ void describeStates(const HMM& model, const Sequences& data, const std::vector<i
     while (frame >= data.lengths[sequence]) frame -= data.lengths[sequence++];
     std::cerr << "state " << state << " holds little but frame " << frame << " of sequence "
               << printable(data.names[sequence])
-              << "; if that is a faulty value, empty its cell and train again\n";
+              << "; if that is a faulty value, write NA in its place and train again\n";
   }
 }
 

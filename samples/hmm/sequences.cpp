@@ -16,9 +16,8 @@ namespace {
 constexpr size_t kMaxBytes = size_t{4} << 30;
 constexpr int kMostSymbols = 1 << 20;
 
-Header headerOf(const Text& text, const Schema& schema) {
-  const std::optional<Header> named = findHeaderWith(
-      text.view(), {schema.sequenceColumn.empty() ? "sequence" : schema.sequenceColumn});
+Header headerOf(const Text& text, const std::string& nameColumn) {
+  const std::optional<Header> named = findHeaderWith(text.view(), {nameColumn});
   if (named && named->separator != ' ') return *named;
   // Words between spaces may be a title.
   const Header guessed = guessHeader(text.view());
@@ -27,6 +26,16 @@ Header headerOf(const Text& text, const Schema& schema) {
                    (guessed.names.size() == 1 && guessed.names[0].find(' ') != std::string::npos))
              ? *named
              : guessed;
+}
+
+// As pandas does it: the second "a" becomes "a.1".
+Header withDistinctNames(Header header, const std::string& nameColumn) {
+  std::unordered_map<std::string, int> counts;
+  for (std::string& name : header.names) {
+    if (const int before = counts[name]++; before > 0 && !name.empty() && name != nameColumn)
+      name += "." + std::to_string(before);
+  }
+  return header;
 }
 
 // The rows in the order of the file.
@@ -72,7 +81,7 @@ class Rows {
       }
       const double last = numbers_[numbers_.size() - width + d];
       if (std::abs(last - sum) > 1e-4 * std::max(std::abs(sum), largest)) return false;
-      isOutside = isOutside || std::abs(last) > 2 * largest;
+      isOutside = isOutside || std::abs(last) > 5 * largest;
     }
     return isOutside;
   }
@@ -153,12 +162,22 @@ Columns columnsOf(const Text& text, Table& table, Schema& schema) {
 
 }  // namespace
 
+bool Schema::hasBases() const {
+  const std::string letters = joined(alphabet, "");
+  return alphabet.size() >= 3 && letters.size() == alphabet.size() &&
+         letters.find_first_not_of("ACGTU") == std::string::npos;
+}
+
 Alphabet::Alphabet(const Schema& schema) : isFixed_(schema.isFixed) {
   for (const std::string& symbol : schema.alphabet) numbers_.emplace(symbol, numbers_.size());
 }
 
 int Alphabet::numberOf(std::string_view symbol) {
   if (const auto found = numbers_.find(symbol); found != numbers_.end()) return found->second;
+  // Training may have taken letters for bases, whose case does not count.
+  if (const auto found = numbers_.find(cv::toUpperCase(std::string(symbol)));
+      isFixed_ && symbol.size() == 1 && found != numbers_.end())
+    return found->second;
   if (isFixed_)
     throw std::runtime_error("the model has no symbol '" + std::string(symbol.substr(0, 40)) + "'");
   if (numbers_.size() == kMostSymbols) throw std::runtime_error("there are over 2^20 symbols");
@@ -183,7 +202,8 @@ Sequences readSequences(const Path& path, const Schema& schema) {
   if (text.view().find_first_not_of(" \t\r\n") == std::string_view::npos)
     throw std::runtime_error(path.string() + ": is empty");
   if (isFasta(text.view())) return readFasta(text, schema);
-  Table table(text, headerOf(text, schema));
+  const std::string nameColumn = schema.sequenceColumn.empty() ? "sequence" : schema.sequenceColumn;
+  Table table(text, withDistinctNames(headerOf(text, nameColumn), nameColumn), nameColumn);
   Sequences result{schema, {}, {}, {}, {}, {}};
   const Columns columns = columnsOf(text, table, result.schema);
   Rows rows(columns, result.schema);

@@ -12,6 +12,9 @@ namespace annex::samples {
 struct Schema {
   enum class Values { Unknown, Numbers, Counts, Symbols };
 
+  // Whether the alphabet is that of DNA or RNA.
+  bool hasBases() const;
+
   Values values = Values::Unknown;
   std::string sequenceColumn;  // by default `sequence`, if there is one
   Fields features;             // the names of their columns

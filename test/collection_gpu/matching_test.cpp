@@ -135,6 +135,7 @@ TEST_P(CollectionMatching, AKnownLensIsUndistortedAndGivesAnEssentialMatrix) {
   const Walk walk{{320, 240}};
   for (const bool isFisheye : {false, true}) {
     std::vector<cv::Point2f> places;
+    places.reserve(walk.size.area());
     for (int i = 0; i < walk.size.area(); ++i) places.emplace_back(cv::Point(i % 320, i / 320));
     const cv::Matx33d matrix = walk.matrix() - cv::Matx33d(0, 0, 0.5, 0, 0, 0.5, 0, 0, 0);
     const cv::Vec4d distortion(-0.25, 0, 0, 0);

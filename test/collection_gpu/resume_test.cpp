@@ -67,8 +67,7 @@ TEST_P(CollectionResume, AddsToTheLayoutsOfLaterColmaps) {
   album.run();
   for (const char* change :
        {"PRAGMA journal_mode = WAL", "ALTER TABLE descriptors RENAME TO old",
-        "CREATE TABLE descriptors (image_id INTEGER PRIMARY KEY, type INTEGER NOT NULL, rows, "
-        "cols, data)",
+        "CREATE TABLE descriptors (image_id INTEGER PRIMARY KEY, type NOT NULL, rows, cols, data)",
         "INSERT INTO descriptors SELECT image_id, 0, rows, cols, data FROM old",
         "ALTER TABLE two_view_geometries ADD COLUMN camera1 BLOB",
         "CREATE TABLE frames (frame_id)"})

@@ -51,6 +51,15 @@ grep -q 'line 86: left out as a summary' log
 awk -F, '{ print $3 "," $4; a += $3; b += $4 } END { printf "%.2f,%.3f\n", a, b }' data.csv | same_fit
 grep -q 'total of the others' log
 
+sed '1a10d,5s,14n,14n' data.csv | same_fit
+sed '1aTicker,,ABC,ABC\nDate,,,' data.csv | same_fit
+sed '1s/.*/date,site,2019,2020/' data.csv | same_fit
+sed '40aJanuary Total,,9,9' data.csv | same_fit
+# Neither a name nor a column that is mostly 0 is left out.
+awk 'BEGIN { print "sequence,wait_time"; for (i = 0; i < 90; ++i) print (i < 30 ? 7203 : i < 60 ? "SUM" : "max") "," (i % 13 == 5) }' >names.csv
+[[ $(fit_of <names.csv) == '90 frames in 3 sequences'* ]]
+[[ $( (echo word && for i in {1..60}; do echo "light rain" && ((i == 40)) && echo 1984 || echo sun; done) | fit_of) == '120 frames'* ]]
+
 expected=$(fit_of --columns flow <data.csv)
 cut -d, -f3 data.csv | same_fit
 cut -d, -f3 data.csv | tr . , | same_fit
@@ -91,5 +100,6 @@ annex_hmm decode genome.yml genome.fa --segments >log
 [[ $(wc -l <log) == 4 && $(tail -1 log) == phage,[34][09]??,6003,? ]]
 (echo position,base && sed 1d genome.fa | grep -o . | awk '{ print NR "," $0 }') >genome.csv
 [[ $(fit_of <genome.csv) == "$(fit_of <genome.fa)" ]]
+[[ $(annex_hmm score genome.yml <(printf '>a\nACRY\n')) == "$(annex_hmm score genome.yml <(printf '>a\nACNN\n'))" ]]
 refuses "the model has no symbol 'U'" annex_hmm score genome.yml <(printf '>rna\nACGU\n')
 refuses "has letters, but the model takes numbers" annex_hmm score model.yml genome.fa

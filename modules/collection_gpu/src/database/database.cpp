@@ -63,7 +63,7 @@ int inliersOf(int rows, int configuration) {
 
 }  // namespace
 
-StoredPair summaryOf(cv::Vec2i ids, const PairResult& result) {
+StoredPair summaryOf(const cv::Vec2i& ids, const PairResult& result) {
   return {ids, inliersOf(static_cast<int>(result.inliers.size()),
                          static_cast<int>(result.geometry.configuration))};
 }

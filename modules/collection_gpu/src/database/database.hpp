@@ -30,7 +30,7 @@ struct StoredPair {
   int inliers = 0;  // 0 for a watermark too
 };
 
-StoredPair summaryOf(cv::Vec2i ids, const PairResult& result);
+StoredPair summaryOf(const cv::Vec2i& ids, const PairResult& result);
 
 // For one thread at a time.
 class Database {

@@ -34,12 +34,12 @@ void addSequentialPairs(const std::vector<std::string>& names, int following, Pa
 }
 
 Pairs pendingPairs(Pairs wanted, Pairs done) {
-  const auto isLess = [](cv::Vec2i a, cv::Vec2i b) {
+  const auto isLess = [](const cv::Vec2i& a, const cv::Vec2i& b) {
     return std::pair(a[0], a[1]) < std::pair(b[0], b[1]);
   };
   std::sort(wanted.begin(), wanted.end(), isLess);
   std::sort(done.begin(), done.end(), isLess);
-  const auto isDone = [&](cv::Vec2i pair) {
+  const auto isDone = [&](const cv::Vec2i& pair) {
     return std::binary_search(done.begin(), done.end(), pair, isLess);
   };
   wanted.erase(std::remove_if(wanted.begin(), std::unique(wanted.begin(), wanted.end()), isDone),
@@ -77,12 +77,12 @@ void orderByBlocks(Pairs& pairs, int images, int blockSize) {
   }
   // Small squares within a block give a task few images, each of which the matcher must pack.
   constexpr int kSquare = 12;
-  const auto keyOf = [&](cv::Vec2i pair) {
+  const auto keyOf = [&](const cv::Vec2i& pair) {
     const cv::Vec2i at = pairOf(places[pair[0]], places[pair[1]]);
     return std::tuple(at[0] / blockSize, at[1] / blockSize, at[0] / kSquare, at[1], at[0]);
   };
   std::sort(pairs.begin(), pairs.end(),
-            [&](cv::Vec2i a, cv::Vec2i b) { return keyOf(a) < keyOf(b); });
+            [&](const cv::Vec2i& a, const cv::Vec2i& b) { return keyOf(a) < keyOf(b); });
 }
 
 }  // namespace annex::collection

@@ -58,7 +58,7 @@ void Emitter::count(const void* frame, const double* posteriors, Statistics& sta
       const double share = posteriors[state] * expOrZero(terms_[m] - density);
       statistics.weights.ptr<double>()[c] += share;
       addMoments(components_, c, x, missing, share, work_.data(), statistics.sums.ptr<double>(c),
-                 model_.isGaussian() ? statistics.squares.ptr<double>(c) : nullptr);
+                 (model_.isGaussian() ? statistics.squares : statistics.sums).ptr<double>(c));
     }
   }
 }

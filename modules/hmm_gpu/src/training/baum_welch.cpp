@@ -83,6 +83,7 @@ std::vector<History> train(std::vector<Model>& models, const Training& training,
   for (int done = 1; done <= most && !active.empty(); ++done) {
     std::vector<Model> batch;
     std::vector<Statistics> counts;
+    counts.reserve(active.size());
     for (const int i : active) counts.push_back(zeroStatistics(batch.emplace_back(models[i])));
     const Scores scores = engine.run(batch, {Task::Count, counts.data(), {}});
     const auto update = [&](int place) {

@@ -123,7 +123,7 @@ void estimateTransitions(Model& model, const Training& training, const Stretches
   model.transitions = counts;
 }
 
-void normalizeRows(cv::Mat rows) {
+void normalizeRows(cv::Mat& rows) {
   for (int y = 0; y < rows.rows; ++y) rows.row(y) /= cv::sum(rows.row(y))[0];
 }
 

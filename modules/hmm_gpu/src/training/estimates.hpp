@@ -52,6 +52,6 @@ void estimateSymbols(Model& model, const Stretches& frames, const std::vector<in
 void estimateTransitions(Model& model, const Training& training, const Stretches& frames,
                          const std::vector<int>& labels);
 
-void normalizeRows(cv::Mat rows);
+void normalizeRows(cv::Mat& rows);
 
 }  // namespace annex::hmm

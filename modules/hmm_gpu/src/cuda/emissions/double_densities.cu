@@ -167,7 +167,7 @@ struct Collector {
         const float2 pair{narrowedLog(first + shifts[f]), narrowedLog(second + shifts[f])};
         sums[2 * f].add(pair.x);
         sums[2 * f + 1].add(pair.y);
-        if (8 * f < kept) __stcs(terms + offsetOf(32 * f, tiles) + 4 * tile, pair);
+        if (8 * f < kept) terms[offsetOf(32 * f, tiles) + 4 * tile] = pair;
       }
       if (++mixture == job.model.mixtures) finishStates(job.out, firstFrame, frames);
     }

@@ -266,7 +266,7 @@ void addMoments(const DoublePolynomials& model, View<const float> frames, const 
   const auto add = model.isFull              ? addParts<kMostRows, true>
                    : model.momentRows() == 2 ? addParts<2, false>
                                              : addParts<kMostRows, false>;
-  add({model, frames, shares, 0, 0, 0}, scratch, totals, stream);
+  add({model, frames, shares, 1, 0, 0}, scratch, totals, stream);
 }
 
 }  // namespace annex::hmm::cuda
