@@ -88,6 +88,17 @@ function(annex_add_program target)
   annex_set_warnings(${target})
 endfunction()
 
+# Links an optional library and defines ANNEX_WITH_<name>, if it is installed.
+function(annex_use_if_found target name header library)
+  find_path(ANNEX_${name}_HEADERS ${header})
+  find_library(ANNEX_${name} ${library})
+  if(ANNEX_${name}_HEADERS AND ANNEX_${name})
+    target_compile_definitions(${target} PRIVATE ANNEX_WITH_${name})
+    target_include_directories(${target} SYSTEM PRIVATE "${ANNEX_${name}_HEADERS}")
+    target_link_libraries(${target} PRIVATE "${ANNEX_${name}}")
+  endif()
+endfunction()
+
 # A .cu file with objectives for both back ends is plain C++ in a build without CUDA.
 function(annex_allow_without_cuda source)
   if(NOT ANNEX_WITH_CUDA)

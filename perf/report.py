@@ -17,6 +17,7 @@ PEERS = {
     "cusolver-row-major": "cuSOLVER, row-major",
     "eigen": "Eigen, one thread",
     "hyperscan": "Hyperscan",
+    "libyara": "libyara",
     "rabin-karp": "Rabin-Karp, one thread",
 }
 TECHNIQUES = ["exact", "replicated", "reference-binned", "both-binned", "equal-clusters", "capped"]

@@ -86,8 +86,12 @@ if(ANNEX_BUILD_linalg_gpu)
 endif()
 
 if(ANNEX_BUILD_search_gpu)
-  annex_add_sample(annex_search SOURCES annex_search.cpp search/options.cpp search/report.cpp
-    LIBRARIES annex::search_gpu annex_sample_support)
+  annex_add_sample(annex_search
+    SOURCES annex_search.cpp search/back_ends.cpp search/blocks.cpp search/containers.cpp
+      search/disk.cpp search/ewf.cpp search/folders.cpp search/hits.cpp search/keywords.cpp
+      search/options.cpp search/report.cpp search/session.cpp
+    LIBRARIES annex::search_gpu annex_sample_support Threads::Threads)
+  annex_use_if_found(annex_search EWF libewf.h ewf)
   install(FILES ../data/file-signatures.txt DESTINATION "${CMAKE_INSTALL_DATADIR}/cvannex")
 endif()
 

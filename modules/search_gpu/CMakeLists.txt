@@ -3,12 +3,20 @@ annex_add_module(search_gpu
     src/delivery.cpp
     src/files.cpp
     src/forms.cpp
+    src/hex.cpp
+    src/pattern.cpp
     src/pipeline.cpp
     src/searcher.cpp
-    src/signature_list.cpp
+    src/signature_file.cpp
     src/tables.cpp
+    src/text.cpp
     src/windows.cpp
     src/cpu/scanner.cpp
+    src/cpu/sieve.cpp
+    src/lists/lines.cpp
+    src/lists/lists.cpp
+    src/lists/scalpel.cpp
+    src/lists/yara.cpp
   CUDA_SOURCES
     src/cuda/scan.cu
     src/cuda/scanner.cpp)

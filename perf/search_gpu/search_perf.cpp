@@ -1,4 +1,4 @@
-// Signature search beside Hyperscan, and beside Rabin-Karp on one thread.
+// Signature search beside Hyperscan and libyara, and beside Rabin-Karp on one thread.
 #include <atomic>
 
 #include "search_gpu/workloads.hpp"
@@ -6,6 +6,9 @@
 
 #ifdef ANNEX_WITH_HYPERSCAN
 #include <hs/hs.h>
+#endif
+#ifdef ANNEX_WITH_YARA
+#include <yara.h>
 #endif
 
 namespace annex::perf {
@@ -131,6 +134,42 @@ void runHyperscan(benchmark::State& state, Prepared& work) {
 }
 #endif
 
+#ifdef ANNEX_WITH_YARA
+// A rule per signature. Parts overlap by a match's length, so one there may count twice.
+void runYara(benchmark::State& state, Prepared& work) {
+  constexpr int kPart = 1 << 24;
+  std::string source;
+  for (const Signature& signature : work.haystack.signatures)
+    source += cv::format("rule r%zu { strings: $a = { %s} condition: $a }\n", source.size(),
+                         signature.text.c_str());
+  YR_COMPILER* compiler = nullptr;
+  YR_RULES* rules = nullptr;
+  check(yr_initialize() == 0 && yr_compiler_create(&compiler) == 0 &&
+            yr_compiler_add_string(compiler, source.c_str(), nullptr) == 0 &&
+            yr_compiler_get_rules(compiler, &rules) == 0,
+        "libyara cannot compile the rules");
+  std::atomic<int> total = 0;
+  const auto onRule = [](YR_SCAN_CONTEXT*, int message, void*, void* count) {
+    if (message == CALLBACK_MSG_RULE_MATCHING) ++*static_cast<std::atomic<int>*>(count);
+    return CALLBACK_CONTINUE;
+  };
+  measureByClock(state, [&] {
+    total = 0;
+    cv::parallel_for_({0, kGiB / kPart}, [&](const cv::Range& range) {
+      const size_t first = static_cast<size_t>(range.start) * kPart;
+      const size_t bytes =
+          std::min(range.size() * size_t{kPart} + work.searcher->getLongestMatch(), kGiB - first);
+      yr_rules_scan_mem(rules, work.haystack.data.data + first, bytes, 0, onRule, &total, 0);
+    });
+  });
+  yr_rules_destroy(rules);
+  yr_compiler_destroy(compiler);
+  check(total >= static_cast<int>(work.haystack.planted.size()),
+        "libyara misses a planted pattern");
+  report(state, work);
+}
+#endif
+
 void addLarge(const Workload& workload, bool alsoFromHost = false) {
   addOurs(workload, false);
   if (alsoFromHost) addOurs(workload, true);
@@ -189,6 +228,12 @@ void addAll() {
               haystack.signatures.push_back({"MZ"});
               return haystack;
             }});
+  const Workload gapped{"gapped/1000", [] { return gappedHaystack(kGiB, 1000); }};
+  addOurs(gapped, false);
+#ifdef ANNEX_WITH_YARA
+  add("search/gapped/1000/libyara",
+      [=](benchmark::State& state) { runYara(state, prepared(gapped)); });
+#endif
   for (const int copies : {0, 5, 10, 15, 20}) addTwentyMegabytes(copies);
 }
 

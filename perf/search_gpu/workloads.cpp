@@ -96,6 +96,25 @@ Haystack textHaystack(int bytes, int patterns) {
   return haystack;
 }
 
+Haystack gappedHaystack(int bytes, int patterns) {
+  Haystack haystack = randomHaystack(bytes, 1, 0);
+  haystack.signatures.clear();
+  Random random(patterns + 1000000);
+  const size_t room = bytes / patterns;
+  for (int i = 0; i < patterns; ++i) {
+    size_t at = i * room + random() % (room - 128);
+    haystack.planted.push_back({at, i});
+    std::string text;
+    for (int run = 0; run < 3; ++run, at += random() % 33) {
+      text += run > 0 ? "[0-32] " : "";
+      for (const char byte : randomString(2 + random() % 3, random))
+        text += cv::format("%02X ", haystack.data.data[at++] = static_cast<uchar>(byte));
+    }
+    haystack.signatures.push_back({text, Signature::Hex});
+  }
+  return haystack;
+}
+
 Haystack zeroHaystack(int bytes, int patterns, int copies) {
   Haystack haystack{cv::Mat::zeros(1, bytes, CV_8U), {}, {}};
   Random random(patterns + 1000000);

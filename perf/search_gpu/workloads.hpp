@@ -18,6 +18,9 @@ Haystack randomHaystack(int bytes, int patterns, int copies);
 // phrases of at least two words drawn in the same way, of 8 to 32 bytes.
 Haystack textHaystack(int bytes, int patterns);
 
+// Random bytes, with one copy of each pattern: three runs of 2 to 4 bytes, with gaps of up to 32.
+Haystack gappedHaystack(int bytes, int patterns);
+
 // Zeros, with patterns that are zeros up to their last one to four bytes.
 Haystack zeroHaystack(int bytes, int patterns, int copies);
 

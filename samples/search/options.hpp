@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,11 @@ struct SearchOptions {
   bool utf16 = false;
   bool count = false;
   bool json = false;
+  bool summary = false;
+  bool raw = false;
+  bool skipErrors = false;
+  uint64_t alignment = 1;
+  std::optional<size_t> context;
 };
 
 // Returns nothing if it has printed the help.

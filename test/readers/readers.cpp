@@ -36,9 +36,9 @@ void read(std::string_view reader, std::string_view content) {
   if (reader == "sequences.csv" || reader == "series.csv" || reader == "letters.fa")
     samples::readSequences(path);
   if (reader == "matrix.mtx") samples::readSymmetricMatrix(path);
-  if (reader == "patterns.txt") {
+  if (reader == "patterns.txt" || reader == "rules.yar" || reader == "scalpel.conf") {
     SignatureSearcher::create(
-        SignatureSearcher::parse(content, Signature::IgnoreCase | Signature::Utf16))
+        SignatureSearcher::parseList(content, Signature::IgnoreCase | Signature::Utf16).signatures)
         ->searchMemory(content.data(), content.size());
   }
   if (reader == "model.yml") useModel(path);

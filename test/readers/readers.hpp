@@ -7,9 +7,9 @@
 namespace annex::test {
 
 // Each has a file of this name in test/readers/files.
-inline constexpr std::array<std::string_view, 10> kReaders{
-    "points.csv",   "sequences.csv", "series.csv",  "letters.fa",   "matrix.mtx",
-    "patterns.txt", "model.yml",     "tuning.json", "searcher.xml", "optimizer.yml"};
+inline constexpr std::array<std::string_view, 12> kReaders{
+    "points.csv", "sequences.csv", "series.csv", "letters.fa",  "rules.yar",    "scalpel.conf",
+    "matrix.mtx", "patterns.txt",  "model.yml",  "tuning.json", "searcher.xml", "optimizer.yml"};
 
 // Reads `content` and uses the result. Returns false if it was refused with a message.
 bool reads(std::string_view reader, std::string_view content);

@@ -4,6 +4,8 @@ set -euo pipefail
 PATH=$(realpath "$1"):$PATH
 # shellcheck disable=SC2034  # for the tests
 data=$(realpath "$2")
+# shellcheck disable=SC2034  # for the tests
+sources=$(realpath "$(dirname "$0")")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 trap 'echo "failed at line $LINENO"; cat log' ERR

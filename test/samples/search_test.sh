@@ -2,13 +2,8 @@
 # Uses annex_search as a person would.
 # shellcheck source=test/samples/common.sh
 source "$(dirname "$0")/common.sh"
-
-# gives STATUS OUTPUT ARGUMENT...: the lines of the output are joined by spaces.
-gives() {
-  local status=0
-  annex_search "${@:3}" >out 2>log || status=$?
-  [[ $status == "$1" && $(paste -sd' ' out) == "$2" ]] || { cat out >>log && false; }
-}
+# shellcheck source=test/samples/search_common.sh
+source "$sources/search_common.sh"
 
 mkdir -p tree/deep
 printf 'abstracted [x,y] -v' >tree/a
@@ -18,7 +13,7 @@ ln -s .. tree/deep/loop
 gives 0 "0:abstracted 5:acted" -e acted -e abstracted -e abstractedness -e acted tree/a
 gives 0 "11:[x,y] 17:-v" -e '[x,y]' -e -v tree/a
 gives 0 "0:61 6? 5:61 6?" -x '61 6?' <tree/a
-gives 0 "tree/a:5:acted tree/deep/b:0:acted" -i --utf16 -e acted tree
+gives 0 "tree/a:5:acted tree/deep/b:0:acted (UTF-16LE)" -i --utf16 -e acted tree
 gives 0 "tree/a:1 -:0" -c -e acted tree/a - </dev/null
 gives 0 '10:\x1b[2J' -e $'\033[2J' tree/deep/b
 gives 0 '{"path": "tree/a", "offset": 5, "pattern": "acted"}' --json -e acted tree/a
@@ -43,3 +38,25 @@ grep -q "is empty" log
 gives 2 "" tree/a
 gives 2 "" -e acted out
 grep -q "is also the output" log
+
+# One occurrence in UTF-16 is one hit, at its start.
+wide() {
+  printf '%s' "$2" | iconv -f UTF-8 -t "$1"
+}
+gives 0 "8:key (UTF-16LE)" --utf16 -e key < <(wide UTF-16LE 'the key is')
+gives 0 "8:key (UTF-16BE)" --utf16 -e key < <(wide UTF-16BE 'the key is')
+gives 0 "9:key (UTF-16LE)" --utf16 -e key < <(printf '\1' && wide UTF-16LE 'the key is')
+gives 0 "11:key (UTF-16BE)" --utf16 -e key < <(printf '\1\xfe\xff' && wide UTF-16BE 'the key is')
+gives 0 "2:ключ (UTF-16LE)" -i --utf16 -e ключ < <(wide UTF-16LE 'оКЛЮЧи')
+gives 0 "1" -c --utf16 -e k < <(wide UTF-16LE 'a k b')
+gives 0 '{"path": "-", "offset": 0, "pattern": "ab", "encoding": "UTF-16LE", "context_offset": 0, "context": "610062002e"}' \
+  --json --utf16 -C 1 -e ab < <(wide UTF-16LE ab.)
+gives 0 '5:acted   00000003  74 72 61 63 74 65 64 20 5b                       |tracted [|' -C 2 -e acted tree/a
+
+cat >rules.yar <<'RULES'
+rule Marker { strings: $a = "ACTED" nocase $b = { 61 [1-4] 63 } $c = /x.y/ condition: all of them }
+RULES
+gives 0 '5:ACTED # Marker:$a' -f rules.yar <(printf 'ab---acted')
+grep -qF 'Marker:$c is left out' log
+printf '# Types\n\tdoc\tn\t100\tAB?T\\x72\tend\n' >scalpel.conf
+gives 0 '0:41 42 ?? 54 72 # doc' -f scalpel.conf tree/a

@@ -94,6 +94,24 @@ TEST_P(Search, OnlyLettersIgnoreCase) {
       (Matches{{0, 0}}));
 }
 
+TEST_P(Search, CaseFoldsInEveryAlphabet) {
+  const auto offsetsOf = [](const std::string& word, const std::string& data, int flags = 0) {
+    std::vector<uint64_t> offsets;
+    for (const auto& match : matchesIn(data, {{word, Signature::IgnoreCase | flags}}))
+      offsets.push_back(match.first);
+    return offsets;
+  };
+  using Offsets = std::vector<uint64_t>;
+  EXPECT_EQ(offsetsOf("Пароль", "пАРОЛЬ парόль пароль"), (Offsets{0, 26}));
+  EXPECT_EQ(offsetsOf("οδός", "ΟΔΌΣ οδόσ οδος"), (Offsets{0, 9}));
+  EXPECT_EQ(offsetsOf("éÇa", "ÉçA eca"), (Offsets{0}));
+  EXPECT_EQ(offsetsOf("straße", "STRAẞE strasse Straße"), (Offsets{0, 17}));
+  EXPECT_EQ(offsetsOf("ı", "I i ı İ"), (Offsets{4}));
+  // The bits that Р and р share are also those of Ѐ.
+  EXPECT_EQ(offsetsOf("р", "РЀ"), (Offsets{0}));
+  EXPECT_EQ(offsetsOf("я", "я\x2f\x04\x04\x4f", Signature::Utf16Le), (Offsets{2}));
+}
+
 TEST_P(Search, FindsBothUtf16FormsOnceEach) {
   const std::string utf8 = "\xc3\xa9\xf0\x9f\x98\x80";
   EXPECT_EQ(matchesIn(utf8 + "\xe9\0\x3d\xd8\0\xde"s + "\0\xe9\xd8\x3d\xde\0"s,

@@ -36,12 +36,74 @@ TEST(Signatures, ErrorsNameTheLine) {
   EXPECT_TRUE(refused("'?? ?\?' has only wildcards", "hex:?? ??"));
   EXPECT_TRUE(refused("'a\xc3' is not UTF-8", "a\xc3", Signature::Utf16));
   EXPECT_TRUE(refused("'" + std::string(40, 'a') + "...' is longer", std::string(65537, 'a')));
+  EXPECT_TRUE(refused("'[2] 41' starts or ends with a gap", "hex:[2] 41"));
+  EXPECT_TRUE(refused("'41 [2]' starts or ends with a gap", "hex:41 [2]"));
+  EXPECT_TRUE(refused("'41 [3-2] 42' has no gap such as", "hex:41 [3-2] 42"));
+  EXPECT_TRUE(refused("'41 [0-1048577] 42' has a gap above the limit", "hex:41 [0-1048577] 42"));
+  EXPECT_TRUE(refused("'(41 | 42' lacks a )", "hex:(41 | 42"));
+  EXPECT_TRUE(refused("'(41|)' has an empty alternative", "hex:(41|)"));
+  std::string many;
+  for (int i = 0; i < 13; ++i) many += "(41|42 43)";
+  EXPECT_TRUE(
+      failsWith("over 4096 combinations", [&] { SignatureSearcher::parse("hex:" + many); }));
   EXPECT_TRUE(failsWith("line 1: there is a zero", [] { SignatureSearcher::parse("a\0b\0"s); }));
   EXPECT_TRUE(failsWith("line 2: is not UTF-8", [] { SignatureSearcher::parse("a\nM\xfcller"); }));
   EXPECT_TRUE(failsWith("UTF-16", [] { SignatureSearcher::parse("\xff\xfex"); }));
   EXPECT_TRUE(failsWith("signature 1: the pattern '' is",
                         [] { SignatureSearcher::create({{"a"}, {""}}); }));
   EXPECT_TRUE(failsWith("0 signatures", [] { SignatureSearcher::create({}); }));
+}
+
+bool warns(const SignatureList& list, const std::string& words) {
+  return std::any_of(list.warnings.begin(), list.warnings.end(), [&](const std::string& warning) {
+    return warning.find(words) != std::string::npos;
+  });
+}
+
+TEST(Signatures, YaraRulesNameWhatIsLeftOut) {
+  const SignatureList list = SignatureSearcher::parseList(R"(import "pe"
+    include "other.yar" /* rule no { */
+    private rule One : tag {
+      meta: text = "a } and $a = "
+      strings:
+        $a = "Say \"hi\"" wide ascii nocase private
+        $ = { 4D 5A // }
+              [2-4] ( 50 | 4E ) }
+        $r = /a"}[\/]/is wide
+        $x = "key" xor(1-255)
+        $long = { 41 [0-2000000] 42 }
+      condition: $a and #a > 1 and pe.sections[0].name matches /}/
+    }
+    rule Two { condition: true })");
+  EXPECT_EQ(listOf(list.signatures),
+            (List{{"Say \"hi\"", 2}, {"Say \"hi\"", 10}, {"4D 5A [2-4] ( 50 | 4E )", 1}}));
+  EXPECT_EQ(list.names, (std::vector<std::string>{"One:$a", "One:$a", "One:$"}));
+  for (const char* words :
+       {"conditions are not evaluated", "other.yar is not read", "line 9: One:$r is left out",
+        "One:$x is left out", "One:$long is left out", "Two has no strings"})
+    EXPECT_TRUE(warns(list, words)) << words;
+  EXPECT_TRUE(failsWith("line 1: the YARA rule A lacks",
+                        [] { SignatureSearcher::parseList("rule A { strings: $a = \"b\""); }));
+}
+
+TEST(Signatures, ScalpelHeadersAndEscapesAreBytes) {
+  const SignatureList types = SignatureSearcher::parseList(
+      "#\tgif y 10 GIF\r\nwildcard *\n jpg y 10:20 \\xff*?\\s\\101 end\n htm n 5 <h\n x y 1 "
+      "/a+/\n");
+  EXPECT_EQ(listOf(types.signatures), (List{{"FF ?? 3F 20 41", 1}, {"3C 68", 3}}));
+  EXPECT_EQ(types.names[0], "jpg");
+  EXPECT_TRUE(warns(types, "line 5: x is left out"));
+  const SignatureList lines =
+      SignatureSearcher::parseList("rule one\nPK\\x03\ntext:\\x41\nC:\\new\nFF D8 FF\nhex: 41 # A");
+  EXPECT_EQ(listOf(lines.signatures), (List{{"rule one", 0},
+                                            {"PK\\x03", 0},
+                                            {"50 4B 03", 1},
+                                            {"\\x41", 0},
+                                            {"C:\\new", 0},
+                                            {"FF D8 FF", 0},
+                                            {"41 # A", 1}}));
+  EXPECT_EQ(lines.names.back(), "A");
+  EXPECT_TRUE(warns(lines, "line 2: has escapes") && warns(lines, "line 5: looks like hex"));
 }
 
 TEST(Signatures, SurviveSaving) {

@@ -7,8 +7,8 @@
 namespace annex::search {
 namespace {
 
-// Both sizes are at least the most signatures that can match at one offset.
 constexpr size_t kBatch = 1 << 20;
+// At least the most that a scan can report at one offset.
 constexpr size_t kLeastCapacity = 1 << 21;
 // Keeping room for one match per this many bytes of data makes the keys smaller than the data.
 constexpr size_t kBytesPerMatch = 32;
@@ -20,8 +20,8 @@ Delivery::Delivery(const Tables& tables, SignatureSearcher::Sink sink, ProgressC
     : tables_(tables), sink_(std::move(sink)), progress_(std::move(progress)), total_(total) {}
 
 size_t Delivery::capacityFor(const Span& span) const {
-  if (!sink_ && keeper_ == nullptr) return 0;
-  return std::min((span.to - span.from) * tables_.signatures.size(),
+  if (!sink_ && keeper_ == nullptr && !tables_.mayRepeat) return 0;
+  return std::min((span.to - span.from) * tables_.mostPerOffset,
                   std::max(kLeastCapacity, span.size / kBytesPerMatch));
 }
 
@@ -64,7 +64,8 @@ void Delivery::hand(Scanner& scanner, size_t count, uint64_t base) {
     count_ += count;
     return;
   }
-  for (size_t first = 0; first < count && !ended_; first += kBatch) {
+  if (!sink_) count_ += count;
+  for (size_t first = 0; sink_ && first < count && !ended_; first += kBatch) {
     const std::vector<uint64_t> keys = scanner.keys(first, std::min(kBatch, count - first));
     batch_.resize(keys.size());
     std::transform(keys.begin(), keys.end(), batch_.begin(), [&](uint64_t key) {

@@ -1,116 +1,165 @@
 #include "forms.hpp"
 
-#include <locale>
-#include <optional>
+#include <bitset>
 #include <stdexcept>
 
 #include <annex/detail/error.hpp>
 
+#include "gaps.hpp"
+
 namespace annex::search {
 namespace {
 
-constexpr size_t kMaxLength = 1 << 16;
 constexpr size_t kMaxTotal = size_t{1} << 29;
+// So that one offset's matches always fit a scan's buffer.
+constexpr size_t kMaxRepeating = 500000;
 
-void append(Form& form, unsigned value, unsigned mask, bool ignoreCase) {
-  if (ignoreCase && mask == 0xff && (value | 0x20) >= 'a' && (value | 0x20) <= 'z') mask = 0xdf;
-  form.values += static_cast<char>(value & mask);
-  form.masks += static_cast<char>(mask);
+// About the bits of information in the best eight bytes.
+int rarityOf(const Bytes& bytes) {
+  const auto bitsOf = [&](int i) {
+    const bool isCommon = bytes.value(i) == 0 || bytes.value(i) == 0xff ||
+                          (i > 0 && bytes.value(i) == bytes.value(i - 1));
+    return static_cast<int>(std::bitset<8>(bytes.mask(i)).count()) / (isCommon ? 4 : 1);
+  };
+  int best = 0;
+  for (int i = 0, sum = 0; i < bytes.size(); ++i) {
+    sum += bitsOf(i) - (i >= 8 ? bitsOf(i - 8) : 0);
+    best = std::max(best, sum);
+  }
+  return best;
 }
 
-Form hexForm(std::string_view text, bool ignoreCase) {
-  constexpr std::string_view kDigits = "0123456789abcdefABCDEF";
-  Form form;
-  unsigned value = 0;
-  unsigned mask = 0;
-  bool halfway = false;
-  const size_t end = std::min(text.find('#'), text.size());
-  for (size_t i = 0; i <= end; ++i) {
-    if (i == end || text[i] == ' ' || text[i] == '\t') {
-      if (halfway) throw std::invalid_argument("has a byte of one hex digit");
-      continue;
-    }
-    const size_t digit = kDigits.find(text[i]);
-    const bool wild = text[i] == '?';
-    if (digit == std::string_view::npos && !wild)
-      throw std::invalid_argument(detail::concat("has no hex digit or ? at character ", i + 1));
-    value = value % 16 * 16 + (wild ? 0 : digit < 16 ? digit : digit - 6);
-    mask = mask % 16 * 16 + (wild ? 0 : 15);
-    halfway = !halfway;
-    if (!halfway) append(form, value, mask, ignoreCase);
+Form formOf(Pattern pattern) {
+  if (pattern.size() == 1 && pattern[0].choices.empty())
+    return {std::move(static_cast<Bytes&>(pattern[0]))};
+  int best = 0;
+  bool slides = false;
+  for (int i = 1, most = rarityOf(pattern[0]); i < static_cast<int>(pattern.size()); ++i) {
+    if (rarityOf(pattern[i]) > most) most = rarityOf(pattern[best = i]);
   }
+  for (int i = 1; i <= best; ++i) slides = slides || pattern[i].mostGap > pattern[i].leastGap;
+  Form form{static_cast<const Bytes&>(pattern[best]), 0, {}, best, slides};
+  form.whole = std::move(pattern);
   return form;
 }
 
-std::optional<std::u16string> utf16Of(const std::string& text) {
-  using Converter = std::codecvt<char16_t, char, std::mbstate_t>;
-  std::u16string units(text.size(), 0);
-  std::mbstate_t state{};
-  const char* read = nullptr;
-  char16_t* written = nullptr;
-  const auto result = std::use_facet<Converter>(std::locale::classic())
-                          .in(state, text.data(), text.data() + text.size(), read, units.data(),
-                              units.data() + units.size(), written);
-  if (result != Converter::ok) return std::nullopt;
-  units.resize(written - units.data());
-  return units;
+// The options of a choice can have little in common. If the pattern has nothing better to be found
+// by, each option of its longest choice gets a pattern of its own.
+std::vector<Pattern> splitIfCommon(Pattern pattern) {
+  constexpr int kRareEnough = 24;
+  constexpr size_t kMostBytes = 1 << 12;
+  std::vector<Pattern> parts;
+  Run* owner = nullptr;
+  size_t place = 0;
+  int best = 0;
+  size_t bytes = 0;
+  for (const Run& run : pattern) {
+    best = std::max(best, pattern.size() == 1 && run.choices.empty() ? kRareEnough : rarityOf(run));
+    bytes += run.size();
+  }
+  const bool isCommon = best < kRareEnough && bytes < kMostBytes;
+  for (Run& run : pattern) {
+    for (size_t i = 0; isCommon && i < run.choices.size(); ++i) {
+      const Choice& choice = run.choices[i];
+      if (choice.isNegated || choice.options.size() > 256 || rarityOf(choice.options[0]) <= best)
+        continue;
+      best = rarityOf(choice.options[0]);
+      owner = &run;
+      place = i;
+    }
+  }
+  if (owner == nullptr) {
+    parts.push_back(std::move(pattern));
+    return parts;
+  }
+  const Choice choice = owner->choices[place];
+  owner->choices.erase(owner->choices.begin() + static_cast<ptrdiff_t>(place));
+  for (const Bytes& option : choice.options) {
+    owner->values.replace(choice.offset, option.size(), option.values);
+    owner->masks.replace(choice.offset, option.size(), option.masks);
+    parts.push_back(pattern);
+  }
+  return parts;
 }
 
-bool startsLike(const Form& a, const Form& b) {
+void check(const Pattern& pattern) {
+  if (pattern[0].mostGap > 0 || (pattern.size() > 1 && pattern.back().size() == 0))
+    throw std::invalid_argument("starts or ends with a gap");
+  if (pattern[0].size() == 0) throw std::invalid_argument("is empty");
+  if (pattern.size() > kMaxRuns)
+    throw std::invalid_argument(detail::concat("has more gaps than the limit of ", kMaxRuns - 1));
+  size_t longest = 0;
+  bool isWild = true;
+  for (const Run& run : pattern) {
+    if (run.values.size() > kMaxRunLength)
+      throw std::invalid_argument("is longer than the limit of 65536 bytes");
+    longest += run.mostGap + run.size();
+    isWild =
+        isWild && run.choices.empty() && run.masks.find_first_not_of('\0') == std::string::npos;
+  }
+  if (isWild) throw std::invalid_argument("has only wildcards");
+  if (longest > kMaxMatchLength)
+    throw std::invalid_argument(
+        detail::concat("can match more than the limit of ", kMaxMatchLength, " bytes"));
+}
+
+// Whether one offset can start a match of both. It looks only at their first runs.
+bool startsLike(const Form& first, const Form& second) {
+  const Bytes& a = first.whole.empty() ? static_cast<const Bytes&>(first) : first.whole[0];
+  const Bytes& b = second.whole.empty() ? static_cast<const Bytes&>(second) : second.whole[0];
   for (int i = 0; i < std::min(a.size(), b.size()); ++i) {
     if (((a.value(i) ^ b.value(i)) & a.mask(i) & b.mask(i)) != 0) return false;
   }
   return true;
 }
 
-std::vector<Form> textForms(const std::string& text, bool ignoreCase, bool utf16) {
-  std::vector<Form> forms(1);
-  for (const char letter : text) append(forms[0], static_cast<uint8_t>(letter), 0xff, ignoreCase);
-  if (!utf16) return forms;
-  const std::optional<std::u16string> units = utf16Of(text);
-  if (!units) throw std::invalid_argument("is not UTF-8, so it has no UTF-16 form");
-  for (const int firstShift : {0, 8}) {
-    Form form;
-    for (const char16_t unit : *units) {
-      for (const int shift : {firstShift, 8 - firstShift})
-        append(form, unit >> shift & 0xff, 0xff, ignoreCase && unit < 0x80);
-    }
-    // If one form is a prefix of another, as "a" is of its UTF-16LE form, keep only the shorter. It
-    // matches wherever the longer would.
-    const auto twin = std::find_if(forms.begin(), forms.end(),
-                                   [&](const Form& other) { return startsLike(form, other); });
-    if (twin == forms.end()) {
-      forms.push_back(form);
-    } else if (form.size() < twin->size()) {
-      *twin = form;
-    }
-  }
-  return forms;
-}
-
 std::vector<Form> checkedForms(const Signature& signature) {
-  const auto has = [&](int flag) { return (signature.flags & flag) != 0; };
-  if (signature.flags < 0 || signature.flags > (Signature::IgnoreCase | Signature::Utf16) ||
-      (has(Signature::Hex) && has(Signature::Utf16)))
+  constexpr int kUtf16Flags = Signature::Utf16 | Signature::Utf16Le | Signature::Utf16Be;
+  constexpr size_t kMostCompared = 8;
+  const auto has = [&](int flags) { return (signature.flags & flags) != 0; };
+  if (has(~(Signature::Hex | Signature::IgnoreCase | kUtf16Flags)) ||
+      (has(Signature::Hex) && has(kUtf16Flags)))
     throw std::invalid_argument("has unknown flags, or Utf16 with Hex");
-  const std::string tooLong = "is longer than the limit of 65536 bytes";
-  if (signature.text.size() > 16 * kMaxLength) throw std::invalid_argument(tooLong);
-  std::vector<Form> forms =
-      has(Signature::Hex)
-          ? std::vector{hexForm(signature.text, has(Signature::IgnoreCase))}
-          : textForms(signature.text, has(Signature::IgnoreCase), has(Signature::Utf16));
-  for (const Form& form : forms) {
-    if (form.values.empty()) throw std::invalid_argument("is empty");
-    if (form.values.size() > kMaxLength) throw std::invalid_argument(tooLong);
-    if (form.masks.find_first_not_of('\0') == std::string::npos)
-      throw std::invalid_argument("has only wildcards");
+  if (signature.text.size() > 16 * kMaxRunLength)
+    throw std::invalid_argument("is longer than the limit of 65536 bytes");
+  std::vector<Form> forms;
+  const auto add = [&](std::vector<Pattern> patterns) {
+    for (Pattern& pattern : patterns) {
+      check(pattern);
+      if (patterns.size() > kMostCompared) {
+        forms.push_back(formOf(std::move(pattern)));
+        continue;
+      }
+      for (Pattern& part : splitIfCommon(std::move(pattern)))
+        forms.push_back(formOf(std::move(part)));
+    }
+  };
+  const bool ignoreCase = has(Signature::IgnoreCase);
+  if (has(Signature::Hex)) {
+    add(hexPatterns(signature.text, ignoreCase));
+  } else if (has(Signature::Utf16) || !has(kUtf16Flags)) {
+    add(textPatterns(signature.text, Encoding::AsGiven, ignoreCase));
+  }
+  if (has(Signature::Utf16 | Signature::Utf16Le))
+    add(textPatterns(signature.text, Encoding::Utf16Le, ignoreCase));
+  if (has(Signature::Utf16 | Signature::Utf16Be))
+    add(textPatterns(signature.text, Encoding::Utf16Be, ignoreCase));
+  for (size_t i = 1; i < forms.size(); ++i) {
+    const auto isTwin = [&](const Form& other) { return startsLike(forms[i], other); };
+    if (i >= kMostCompared ||
+        std::any_of(forms.begin(), forms.begin() + static_cast<ptrdiff_t>(i), isTwin))
+      forms[i].mayRepeat = true;
   }
   return forms;
 }
 
 }  // namespace
 
-bool isUtf8(const std::string& text) { return utf16Of(text).has_value(); }
+uint32_t longestOf(const Form& form) {
+  uint32_t bytes = form.whole.empty() ? form.size() : 0;
+  for (const Run& run : form.whole) bytes += run.mostGap + run.size();
+  return bytes;
+}
 
 std::vector<Form> formsOf(const Signature& signature, const char* place, size_t number) {
   try {
@@ -129,14 +178,20 @@ std::vector<Form> formsOf(const std::vector<Signature>& signatures) {
                   " signatures but must be from 1 to ", kMaxSignatures);
   std::vector<Form> all;
   size_t total = 0;
+  size_t repeating = 0;
   for (size_t i = 0; i < signatures.size(); ++i) {
     for (Form& form : formsOf(signatures[i], "SignatureSearcher: signature", i)) {
       form.signature = static_cast<int>(i);
       total += form.values.size();
+      for (const Run& run : form.whole)
+        total += sizeof run + run.size() + sizeof(Choice) * run.choices.size();
+      repeating += form.mayRepeat ? 1 : 0;
       all.push_back(std::move(form));
     }
     detail::require(total <= kMaxTotal, "SignatureSearcher: at signature ", i,
                     " the patterns pass the limit of ", kMaxTotal, " bytes in all");
+    detail::require(repeating <= kMaxRepeating, "SignatureSearcher: at signature ", i,
+                    " the alternatives pass the limit of ", kMaxRepeating, " combinations in all");
   }
   return all;
 }

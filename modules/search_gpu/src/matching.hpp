@@ -1,6 +1,6 @@
 // Hashing, filtering and verification of one window, for both back ends. Words are little-endian.
 //
-// A form is one byte string that a signature stands for; see forms.hpp. A window is up to eight
+// A form is one byte string by which a signature is found; see forms.hpp. A window is up to eight
 // consecutive bytes of a form, and its anchor is its offset in the form. A scan hashes the data,
 // probes a Bloom filter of the windows' hashes, and compares the whole form where a hash matches.
 #pragma once
@@ -15,10 +15,13 @@ struct alignas(16) Word {
   uint64_t mask;
 };
 
+// Marks a form that is only one run of its pattern; see gaps.hpp.
+constexpr uint32_t kHasShape = 1U << 31;
+
 // One window of one form of a signature.
 struct alignas(16) Entry {
   uint32_t hash;
-  uint32_t signature;
+  uint32_t signature;  // or kHasShape and the place of a Shape in Group::shapes
   uint32_t firstWord;  // the word before holds the form's period
   uint16_t anchor;     // where in the form the window is
   uint16_t lastByte;
@@ -98,12 +101,16 @@ struct Group {
   const uint32_t* buckets;  // the index of each bucket's first entry, then the number of entries
   const Entry* entries;
   const Word* words;
+  const uint32_t* shapes;
+  bool hasShapes;
 };
 
-// Where the form starts if its window is at `position`, or -1 if that is not in the span.
+// Where the form starts if its window is at `position`, or -1 if that is not in the span. A form
+// with a shape may start after its match does.
 ANNEX_HD int64_t startOf(const Entry& entry, uint32_t position, const Span& span) {
   const int64_t start = int64_t{position} - entry.anchor;
-  const bool inside = start >= span.from && start < span.to && start + entry.lastByte < span.size;
+  const bool isEarly = start < span.to || entry.signature >= kHasShape;
+  const bool inside = start >= span.from && isEarly && start + entry.lastByte < span.size;
   return inside ? start : -1;
 }
 

@@ -24,7 +24,8 @@ class Scanner {
 
   // Starts a scan. Its matches are stored if there are no more than `capacity`, and always counted.
   virtual void start(const Span& span, size_t capacity) = 0;
-  // Waits for the scan, and returns the number of matches.
+  // Waits for the scan, and returns the number of matches. Repeats are removed from those that are
+  // stored.
   virtual uint64_t count() = 0;
   // A range of the matches' sorted keys.
   virtual std::vector<uint64_t> keys(size_t first, size_t count) = 0;

@@ -131,6 +131,7 @@ class Searcher final : public SignatureSearcher {
   const std::vector<Signature>& getSignatures() const override {
     return compiled_->tables.signatures;
   }
+  size_t longestMatch() const { return size_t{compiled_->tables.overlap} + 1; }
   void setChunkSize(size_t bytes) override {
     detail::requireRange("SignatureSearcher", "chunkSize", static_cast<double>(bytes), 1, 1 << 28);
     chunkSize_ = bytes;
@@ -253,6 +254,13 @@ cv::Ptr<SignatureSearcher> SignatureSearcher::load(const std::string& path) {
   cv::Ptr<SignatureSearcher> searcher = create({{"?"}});
   detail::loadAlgorithm(*searcher, path);
   return searcher;
+}
+
+size_t SignatureSearcher::getLongestMatch() const {
+  const auto* own = dynamic_cast<const search::Searcher*>(this);
+  if (own == nullptr)
+    detail::reject("SignatureSearcher: this needs a searcher from create or load");
+  return own->longestMatch();
 }
 
 }  // namespace annex

@@ -1,7 +1,9 @@
 #include "tables.hpp"
 
+#include <bitset>
 #include <numeric>
 
+#include "gaps.hpp"
 #include "windows.hpp"
 
 namespace annex::search {
@@ -20,9 +22,8 @@ int periodOf(const Form& form) {
   return form.size() - borders.back();
 }
 
-// Appends the form's period and then its words. Returns the index of the first of those words.
-uint32_t appendWords(const Form& form, std::vector<Word>& words) {
-  words.push_back({static_cast<uint64_t>(periodOf(form)), 0});
+// Returns the index of the first word.
+uint32_t appendWords(const Bytes& form, std::vector<Word>& words) {
   const auto first = static_cast<uint32_t>(words.size());
   for (int i = 0; i < form.size(); i += 8) {
     Word& word = words.emplace_back(Word{0, 0});
@@ -32,20 +33,71 @@ uint32_t appendWords(const Form& form, std::vector<Word>& words) {
   return first;
 }
 
-GroupTables tablesOf(const WindowGroup& chosen, std::vector<Word>& words) {
+template <typename T>
+uint32_t appendTo(std::vector<uint32_t>& numbers, const std::vector<T>& records) {
+  const auto first = static_cast<uint32_t>(numbers.size());
+  const auto* begin = reinterpret_cast<const uint32_t*>(records.data());
+  numbers.insert(numbers.end(), begin, begin + records.size() * (sizeof(T) / sizeof(uint32_t)));
+  return first;
+}
+
+// The byte that a search for the run looks at first.
+uint32_t keyByteOf(const Run& run) {
+  const auto worth = [&](int i) {
+    return std::bitset<8>(run.mask(i)).count() *
+           (run.value(i) == 0 || run.value(i) == 0xff ? 1 : 2);
+  };
+  int best = 0;
+  for (int i = 1; i < run.size(); ++i) best = worth(i) > worth(best) ? i : best;
+  return best;
+}
+
+// Returns what the form's entries have for a signature.
+uint32_t appendShape(const Form& form, Tables& tables) {
+  if (form.whole.empty()) return form.signature;
+  Shape shape{
+      static_cast<uint32_t>(form.signature), 0, 0, static_cast<uint32_t>(form.run), 0, 0, 1};
+  std::vector<Shape::Run> runs;
+  for (const Run& run : form.whole) {
+    std::vector<Shape::Choice> choices;
+    for (const Choice& choice : run.choices) {
+      choices.push_back({static_cast<uint32_t>(choice.offset),
+                         static_cast<uint32_t>(choice.options[0].size()),
+                         static_cast<uint32_t>(tables.words.size()),
+                         static_cast<uint32_t>(choice.options.size()), choice.isNegated ? 1U : 0U});
+      for (const Bytes& option : choice.options) appendWords(option, tables.words);
+    }
+    if (runs.size() <= shape.foundRun) {
+      const uint32_t before = runs.empty() ? 0 : runs.back().length;
+      shape.leastBefore += before + run.leastGap;
+      shape.mostBefore += before + run.mostGap;
+    }
+    shape.tile += run.mostGap - run.leastGap;
+    runs.push_back({appendWords(run, tables.words), static_cast<uint32_t>(run.size()),
+                    keyByteOf(run), run.leastGap, run.mostGap, appendTo(tables.shapes, choices),
+                    static_cast<uint32_t>(choices.size())});
+  }
+  shape.firstRun = appendTo(tables.shapes, runs);
+  shape.runs = static_cast<uint32_t>(runs.size());
+  return kHasShape | appendTo(tables.shapes, std::vector{shape});
+}
+
+GroupTables tablesOf(const WindowGroup& chosen, Tables& tables) {
   GroupTables group{
       WindowHash::ofWidth(chosen.width, chosen.fold), chosen.width, chosen.stride, 0, {}, {}};
   std::vector<Entry>& entries = group.entries;
   for (const Window& window : chosen.windows) {
     const Form& form = *window.form;
-    const uint32_t firstWord = appendWords(form, words);
+    const uint32_t signature = appendShape(form, tables);
+    group.hasShapes = group.hasShapes || signature >= kHasShape;
+    tables.words.push_back({static_cast<uint64_t>(periodOf(form)), 0});
+    const uint32_t firstWord = appendWords(form, tables.words);
     for (int anchor = window.anchor; anchor < window.anchor + chosen.stride; ++anchor) {
       const WindowBits bits(form, anchor, chosen.width, chosen.fold);
       uint64_t subset = 0;
       do {
-        entries.push_back({group.hash(bits.value | subset), static_cast<uint32_t>(form.signature),
-                           firstWord, static_cast<uint16_t>(anchor),
-                           static_cast<uint16_t>(form.size() - 1)});
+        entries.push_back({group.hash(bits.value | subset), signature, firstWord,
+                           static_cast<uint16_t>(anchor), static_cast<uint16_t>(form.size() - 1)});
         subset = (subset - bits.free) & bits.free;
       } while (subset != 0);
     }
@@ -82,7 +134,7 @@ std::vector<uint32_t> GroupTables::makeFilter(size_t mostWords) const {
 }
 
 Group GroupTables::view(const uint32_t* filter, size_t filterWords, const uint32_t* bucketData,
-                        const Entry* entryData, const Word* words) const {
+                        const Entry* entryData, const Word* words, const uint32_t* shapes) const {
   return {hash,
           stride,
           entries[0].hash == 0,
@@ -90,14 +142,22 @@ Group GroupTables::view(const uint32_t* filter, size_t filterWords, const uint32
           bucketShift,
           bucketData,
           entryData,
-          words};
+          words,
+          shapes,
+          hasShapes};
 }
 
 Tables::Tables(std::vector<Signature> list) : signatures(std::move(list)) {
   const std::vector<Form> forms = formsOf(signatures);
   keys = {bitsFor(signatures.size())};
-  for (const Form& form : forms) overlap = std::max<uint32_t>(overlap, form.size() - 1);
-  for (const WindowGroup& chosen : chooseWindows(forms)) groups.push_back(tablesOf(chosen, words));
+  mostPerOffset = signatures.size();
+  for (const Form& form : forms) {
+    overlap = std::max(overlap, longestOf(form) - 1);
+    mayRepeat = mayRepeat || form.mayRepeat;
+    // Two tiles can reach one offset.
+    mostPerOffset += form.mayRepeat ? 2 : 0;
+  }
+  for (const WindowGroup& chosen : chooseWindows(forms)) groups.push_back(tablesOf(chosen, *this));
 }
 
 }  // namespace annex::search

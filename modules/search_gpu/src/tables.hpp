@@ -14,12 +14,13 @@ struct GroupTables {
   int bucketShift;
   std::vector<uint32_t> buckets;
   std::vector<Entry> entries;  // by hash
+  bool hasShapes = false;
 
   // Builds the group's Bloom filter. Its size in words is a power of two, at most `mostWords`.
   std::vector<uint32_t> makeFilter(size_t mostWords) const;
   // The Group that a scan reads, given copies of this group's arrays in a back end's memory.
   Group view(const uint32_t* filter, size_t filterWords, const uint32_t* bucketData,
-             const Entry* entryData, const Word* words) const;
+             const Entry* entryData, const Word* words, const uint32_t* shapes) const;
 };
 
 struct Tables {
@@ -27,7 +28,10 @@ struct Tables {
 
   std::vector<Signature> signatures;
   KeyFormat keys{};
-  uint32_t overlap = 0;  // the length of the longest form minus one
+  uint32_t overlap = 0;      // the length of the longest match minus one
+  size_t mostPerOffset = 0;  // of the matches that a scan reports
+  bool mayRepeat = false;    // a scan may report a match more than once
+  std::vector<uint32_t> shapes;
   std::vector<Word> words;
   std::vector<GroupTables> groups;
 };

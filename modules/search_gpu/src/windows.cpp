@@ -91,7 +91,7 @@ class Census {
   std::vector<uint16_t> counts_;
 };
 
-struct Choice {
+struct Pick {
   int anchor = -1;
   bool run = false;
   uint64_t byte = 0;  // of the run
@@ -99,10 +99,10 @@ struct Choice {
 
 // Chooses the form's rarest window of this width. Each value of a window's wildcard bits takes a
 // table entry, so a window may have at most `mostFreeBits` of them.
-Choice bestOfWidth(const Form& form, int width, uint32_t fold, size_t mostFreeBits,
-                   const Census& census) {
+Pick bestOfWidth(const Form& form, int width, uint32_t fold, size_t mostFreeBits,
+                 const Census& census) {
   constexpr float kRunCost = 1000;
-  Choice best;
+  Pick best;
   float least = HUGE_VALF;
   const auto consider = [&](int anchor) {
     const WindowBits bits(form, anchor, width, fold);
@@ -166,18 +166,20 @@ std::vector<WindowGroup> chooseWindows(const std::vector<Form>& forms) {
   }
   for (const Form& form : forms) {
     WindowGroup* home = nullptr;
-    Choice chosen;
+    Pick chosen;
     for (WindowGroup& group : groups) {
-      const size_t mostFreeBits = group.width >= 4 && forms.size() <= kFewForms ? 8 : 4;
-      const Choice choice = bestOfWidth(form, group.width, group.fold, mostFreeBits, census);
-      if (choice.anchor < 0) continue;
+      // The last group takes whatever is left.
+      const bool isLast = home == nullptr && &group == &groups.back();
+      const size_t mostFreeBits = isLast || (group.width >= 4 && forms.size() <= kFewForms) ? 8 : 4;
+      const Pick pick = bestOfWidth(form, group.width, group.fold, mostFreeBits, census);
+      if (pick.anchor < 0) continue;
       // Move to a later group, which is narrower or unfolded, only to avoid a window that matches a
       // run of one byte, above all a run of zeros.
-      if (home == nullptr || !choice.run || (chosen.byte == 0 && choice.byte != 0)) {
+      if (home == nullptr || !pick.run || (chosen.byte == 0 && pick.byte != 0)) {
         home = &group;
-        chosen = choice;
+        chosen = pick;
       }
-      if (!choice.run) break;
+      if (!pick.run) break;
     }
     CV_Assert(home != nullptr);
     home->windows.push_back({&form, chosen.anchor});

@@ -4,7 +4,9 @@
 /// | Limit | |
 /// | --- | --- |
 /// | signatures | 1,000,000 |
-/// | bytes in a signature, in each of its forms | 65,536 |
+/// | bytes in a signature, in each of its forms and between two gaps | 65,536 |
+/// | gaps in a signature | 63, of up to 2^20 bytes each and 2^24 together |
+/// | combinations of alternatives that differ in length | 4,096 in a signature, 500,000 in all |
 /// | bytes in all forms together | 2^29 |
 /// | matches that find() returns | 2^31 - 1 |
 #pragma once
@@ -21,16 +23,29 @@ namespace annex {
 struct Signature {
   enum Flags {
     /// `text` is pairs of hex digits, such as `FF D8 FF E?`. A `?` is any four bits, spaces are
-    /// free, and `#` starts a comment.
+    /// free, and `#` starts a comment. As in YARA, `[4]` and `[2-64]` are gaps, `(50 45 | 4E)` is
+    /// alternatives, and `~00` is any other byte. `[n-]` is up to 65,536 bytes more than n.
     Hex = 1,
-    /// ASCII letters match in either case.
+    /// Letters match in either case: those of UTF-8 text by Unicode's simple case folding, and
+    /// otherwise those of ASCII.
     IgnoreCase = 2,
     /// `text` is UTF-8, and also matches as UTF-16LE and UTF-16BE. Not with Hex.
     Utf16 = 4,
+    /// `text` is UTF-8, and matches only in this encoding, or in these two.
+    Utf16Le = 8,
+    Utf16Be = 16,
   };
 
   std::string text;
   int flags = 0;
+};
+
+/// What SignatureSearcher::parseList() has read.
+struct SignatureList {
+  std::vector<Signature> signatures;
+  std::vector<std::string> names;  ///< one for each signature; it may be empty
+  /// What was left out or read in a way that the user should know, a sentence each.
+  std::vector<std::string> warnings;
 };
 
 /// As a row of a matrix this is four CV_32S values.
@@ -42,8 +57,9 @@ struct SignatureMatch {
 
 /// A compiled set of signatures.
 ///
-/// Every match is reported once, overlapping and nested ones too, in order of offset and then of
-/// signature. Calls block. The const functions may run on several threads at once.
+/// A signature matches at most once at an offset. Every match is reported, overlapping and nested
+/// ones too, in order of offset and then of signature. Calls block. The const functions may run on
+/// several threads at once.
 class ANNEX_API SignatureSearcher : public cv::Algorithm {
  public:
   /// Gets the matches in order, at most 2^20 at a time, on the caller's thread. Returning false
@@ -72,6 +88,11 @@ class ANNEX_API SignatureSearcher : public cv::Algorithm {
   /// name the line.
   static std::vector<Signature> parse(std::string_view list, int textFlags = 0);
 
+  /// Reads the strings of YARA rules, the headers of a scalpel or foremost configuration, or a list
+  /// as parse() does, whichever the text is. In such a list, a line with `\xff` escapes is also
+  /// taken as those bytes, and a comment after hex digits is their name.
+  static SignatureList parseList(std::string_view list, int textFlags = 0);
+
   /// Searches the bytes of an array of any type, row after row. Returns the number of matches.
   virtual uint64_t search(cv::InputArray data, const Sink& sink = {},
                           Stream& stream = Stream::Null()) const = 0;
@@ -91,6 +112,8 @@ class ANNEX_API SignatureSearcher : public cv::Algorithm {
                     Stream& stream = Stream::Null()) const = 0;
 
   virtual const std::vector<Signature>& getSignatures() const = 0;
+  /// The most bytes that a match can cover.
+  size_t getLongestMatch() const;
 
   /// The most bytes of host data that are scanned at a time: from 1 to 2^28; 128 MiB by default.
   /// For files and feeds it is at most 32 MiB. It is not saved.

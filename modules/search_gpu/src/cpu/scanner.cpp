@@ -5,6 +5,9 @@
 
 #include <annex/detail/arrays.hpp>
 
+#include "cpu/sieve.hpp"
+#include "gaps.hpp"
+
 namespace annex::search {
 namespace {
 
@@ -42,18 +45,30 @@ class Verifier {
 
 // Calls found(start, signature).
 template <typename Found>
-void scanGroup(const Group group, const Span span, uint32_t overlap, Found found) {
+void scanGroup(const Group& group, const Sieve& sieve, const Span span, uint32_t overlap,
+               Found found) {
   Verifier verifier(group, span);
-  const uint32_t end = std::min(span.size, span.to + overlap);
-  for (uint32_t position = span.from; position < end; position += group.stride) {
+  const auto lookUp = [&](uint32_t position) {
     const uint32_t hash = group.hash(span.eightAt(position));
-    if ((group.filter.probe(hash) & 1) == 0) continue;
     const uint32_t* bucket = group.buckets + (hash >> group.bucketShift);
     for (uint32_t i = bucket[0]; i < bucket[1]; ++i) {
       const Entry& entry = group.entries[i];
       const int64_t start = entry.hash == hash ? startOf(entry, position, span) : -1;
-      if (start >= 0 && verifier.matches(entry, start)) found(start, entry.signature);
+      if (start < 0 || !verifier.matches(entry, start)) continue;
+      if (entry.signature < kHasShape) found(start, entry.signature);
+      if (entry.signature >= kHasShape)
+        ShapeMatcher(group, entry.signature, span).findAround(static_cast<int>(start), found);
     }
+  };
+  const uint32_t end = std::min(span.size, span.to + overlap);
+  uint32_t first = span.from;
+  for (; first < end && first + Sieve::kBytesRead <= span.size; first += Sieve::kBytes) {
+    uint16_t passed[Sieve::kBytes];
+    const int count = sieve(span.data + first, passed);
+    for (int i = 0; i < count; ++i) lookUp(first + passed[i]);
+  }
+  for (; first < end; first += group.stride) {
+    if ((group.filter.probe(group.hash(span.eightAt(first))) & 1) != 0) lookUp(first);
   }
 }
 
@@ -80,17 +95,20 @@ class CpuScanner final : public Scanner {
     const uint32_t length = std::max<uint32_t>(1 << 16, 4 * tables_.overlap);
     std::vector<std::vector<uint64_t>> parts(detail::divUp(span_.to - span_.from, length));
     std::atomic<uint64_t> total = 0;
-    cv::parallel_for_({0, static_cast<int>(parts.size())}, [&](const cv::Range& range) {
+    const auto scanParts = [&](const cv::Range& range) {
       for (int i = range.start; i < range.end; ++i) {
         const uint32_t from = span_.from + i * length;
         scanStretch({span_.data, span_.size, from, std::min(from + length, span_.to)}, parts[i],
                     total);
       }
-    });
+    };
+    const cv::Range all(0, static_cast<int>(parts.size()));
+    if (parts.size() > 1) cv::parallel_for_(all, scanParts);
+    if (parts.size() == 1) scanParts(all);
     keys_.clear();
     for (size_t i = 0; i < parts.size() && total <= capacity_; ++i)
       keys_.insert(keys_.end(), parts[i].begin(), parts[i].end());
-    return total;
+    return total <= capacity_ ? keys_.size() : total.load();
   }
 
   std::vector<uint64_t> keys(size_t first, size_t count) override {
@@ -112,14 +130,16 @@ class CpuScanner final : public Scanner {
     constexpr uint64_t kCountedAtOnce = 1 << 12;
     bool keeps = capacity_ > 0 && total <= capacity_;
     uint64_t found = 0;
-    for (const Group& group : groups_) {
-      scanGroup(group, span, tables_.overlap, [&](int64_t start, uint32_t signature) {
-        if (keeps) keys.push_back(tables_.keys.keyOf(start, signature));
-        if (++found % kCountedAtOnce == 0) keeps = (total += kCountedAtOnce) <= capacity_;
-      });
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      scanGroup(groups_[i], Sieve(groups_[i], tables_.groups[i].entries), span, tables_.overlap,
+                [&](int64_t start, uint32_t signature) {
+                  if (keeps) keys.push_back(tables_.keys.keyOf(start, signature));
+                  if (++found % kCountedAtOnce == 0) keeps = (total += kCountedAtOnce) <= capacity_;
+                });
     }
     total += found % kCountedAtOnce;
     if (keeps && !std::is_sorted(keys.begin(), keys.end())) std::sort(keys.begin(), keys.end());
+    if (tables_.mayRepeat) keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
   }
 
   const Tables& tables_;
@@ -141,7 +161,8 @@ class CpuEngine final : public Engine {
       const std::vector<uint32_t>& filter =
           filters_.emplace_back(group.makeFilter(kMostFilterWords));
       groups_.push_back(group.view(filter.data(), filter.size(), group.buckets.data(),
-                                   group.entries.data(), tables.words.data()));
+                                   group.entries.data(), tables.words.data(),
+                                   tables.shapes.data()));
     }
   }
 

@@ -9,6 +9,8 @@
 #include <annex/detail/cuda/launch.cuh>
 #include <annex/detail/cuda/warp.cuh>
 
+#include "gaps.hpp"
+
 namespace annex::search::cuda {
 namespace {
 
@@ -60,6 +62,16 @@ struct Queues {
   uint32_t positions[kWarps][2 * kWarpSize];
 };
 
+// Out of line, so that the scan keeps its registers. Each match claims its own place.
+__device__ __noinline__ void reportShape(const Job& job, uint32_t place, int start) {
+  const Found& found = job.found;
+  ShapeMatcher(job.group, place, job.span).findAround(start, [&](int first, uint32_t signature) {
+    const uint64_t index = atomicAdd(reinterpret_cast<unsigned long long*>(found.count), 1);
+    if (index < found.capacity) found.keys[index] = found.format.keyOf(first, signature);
+  });
+}
+
+template <bool HasShapes>
 class Verifier {
  public:
   __device__ Verifier(const Job& job, Queues& queues)
@@ -90,6 +102,10 @@ class Verifier {
         const int64_t start = entry.hash == hash ? startOf(entry, position, job_.span) : -1;
         matches = start >= 0 && matchesAt(entry, group.words, job_.span, start);
         key = job_.found.format.keyOf(start, entry.signature);
+        if (HasShapes && matches && entry.signature >= kHasShape) {
+          reportShape(job_, entry.signature, static_cast<int>(start));
+          matches = false;
+        }
       }
       if (job_.found.capacity == 0) {
         counted_ += __popc(__ballot_sync(kAllLanes, matches));
@@ -168,8 +184,8 @@ __device__ __forceinline__ uint32_t probeRow(const Group& group, const Filter& f
   return any != 0 || group.hasZeroWindow ? passed >> (32 - 16 / Stride) : 0;
 }
 
-template <int Stride>
-__global__ void __launch_bounds__(kThreads) scanKernel(const __grid_constant__ Job job) {
+template <int Stride, bool HasShapes>
+__global__ void __launch_bounds__(kThreads, 1) scanKernel(const __grid_constant__ Job job) {
   detail::awaitPreviousKernel();
   constexpr int kPerRow = 16 / Stride;
   using Bits = std::conditional_t<kLoads * kPerRow <= 32, uint32_t, uint64_t>;
@@ -179,7 +195,7 @@ __global__ void __launch_bounds__(kThreads) scanKernel(const __grid_constant__ J
     filterWords[i] = reinterpret_cast<const uint4*>(job.group.filter.words)[i];
   __syncthreads();
   const Filter filter{reinterpret_cast<const uint32_t*>(filterWords), job.group.filter.shift};
-  Verifier verifier(job, queues);
+  Verifier<HasShapes> verifier(job, queues);
   const int warps = static_cast<int>(gridDim.x) * kWarps;
   // The loop runs once more after the last tile to drain the queue, so that verify() has one call
   // site and is inlined only once.
@@ -208,6 +224,19 @@ __global__ void __launch_bounds__(kThreads) scanKernel(const __grid_constant__ J
   }
 }
 
+__global__ void markKernel(const uint64_t* keys, size_t count, uint32_t* marks) {
+  detail::awaitPreviousKernel();
+  const size_t i = detail::globalIndex();
+  if (i <= count) marks[i] = i < count && (i == 0 || keys[i] != keys[i - 1]) ? 1 : 0;
+}
+
+__global__ void moveKernel(const uint64_t* keys, size_t count, const uint32_t* places,
+                           uint64_t* firsts) {
+  detail::awaitPreviousKernel();
+  const size_t i = detail::globalIndex();
+  if (i < count && places[i + 1] > places[i]) firsts[places[i]] = keys[i];
+}
+
 __global__ void expandKernel(const uint64_t* keys, size_t count, KeyFormat format, uint64_t base,
                              ulonglong2* matches) {
   detail::awaitPreviousKernel();
@@ -231,9 +260,19 @@ void scan(const Group& group, const Span& span, uint32_t overlap, const Found& f
   const int tiles = detail::divUp(
       static_cast<int>(detail::lesser(span.size, span.to + overlap)) - first, kTileBytes);
   const int blocks = detail::lesser(detail::divUp(tiles, kWarps), detail::multiprocessors());
-  detail::launch(group.stride == 1 ? scanKernel<1> : scanKernel<4>,
+  detail::launch(group.stride == 1 ? (group.hasShapes ? scanKernel<1, true> : scanKernel<1, false>)
+                                   : (group.hasShapes ? scanKernel<4, true> : scanKernel<4, false>),
                  {dim3(blocks), kThreads, sizeof(uint32_t) << (32 - group.filter.shift)}, stream,
                  Job{group, span, found, first, tiles});
+}
+
+void markFirsts(const uint64_t* keys, size_t count, uint32_t* marks, cudaStream_t stream) {
+  detail::launch(markKernel, detail::threadsFor(count + 1), stream, keys, count, marks);
+}
+
+void moveFirsts(const uint64_t* keys, size_t count, const uint32_t* places, uint64_t* firsts,
+                cudaStream_t stream) {
+  detail::launch(moveKernel, detail::threadsFor(count), stream, keys, count, places, firsts);
 }
 
 void expandKeys(const uint64_t* keys, size_t count, KeyFormat format, uint64_t base, void* matches,

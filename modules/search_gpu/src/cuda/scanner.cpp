@@ -102,6 +102,7 @@ class CudaScanner final : public Scanner {
   uint64_t count() override {
     count_ = counter_.back();
     if (count_ > 1 && count_ <= capacity_) detail::sortKeys(context_, keys_, count_, keyBits_);
+    if (count_ > 1 && count_ <= capacity_ && tables_.mayRepeat) removeRepeats();
     return count_;
   }
 
@@ -115,6 +116,17 @@ class CudaScanner final : public Scanner {
   }
 
  private:
+  void removeRepeats() {
+    const DeviceScope scope(context_.device());
+    const detail::Indices places(context_, count_ + 1);
+    markFirsts(keys_.data(), count_, places.data(), stream_);
+    detail::exclusiveSum(context_, places);
+    const Array<uint64_t> firsts(context_, keys_.size());
+    moveFirsts(keys_.data(), count_, places.data(), firsts.data(), stream_);
+    count_ = places.back();
+    keys_ = firsts;
+  }
+
   const Tables& tables_;
   const std::vector<Group>& groups_;
   SpareLanes& spares_;
@@ -133,7 +145,7 @@ class CudaScanner final : public Scanner {
 class CudaEngine final : public Engine {
  public:
   CudaEngine(const Tables& tables, Context& context)
-      : tables_(tables), words_(context, tables.words) {
+      : tables_(tables), words_(context, tables.words), shapes_(context, tables.shapes) {
     const DeviceScope scope(context.device());
     for (const GroupTables& group : tables.groups) {
       const Arrays& arrays =
@@ -141,7 +153,8 @@ class CudaEngine final : public Engine {
                                       {context, group.buckets},
                                       {context, group.entries}});
       groups_.push_back(group.view(arrays.filter.data(), arrays.filter.size(),
-                                   arrays.buckets.data(), arrays.entries.data(), words_.data()));
+                                   arrays.buckets.data(), arrays.entries.data(), words_.data(),
+                                   shapes_.data()));
     }
     context.synchronize();
   }
@@ -159,6 +172,7 @@ class CudaEngine final : public Engine {
 
   const Tables& tables_;
   Array<Word> words_;
+  Array<uint32_t> shapes_;
   std::vector<Arrays> arrays_;
   std::vector<Group> groups_;
 };

@@ -1,0 +1,95 @@
+// The configuration of scalpel and foremost. A line has an extension, y or n for whether case
+// matters, a size, a header and perhaps a footer.
+#include <algorithm>
+#include <sstream>
+
+#include <annex/detail/error.hpp>
+
+#include "lists/lists.hpp"
+
+namespace annex::search {
+namespace {
+
+struct Entry {
+  explicit Entry(std::string_view line) {
+    line = trimmed(line);
+    isComment = line.empty() || line[0] == '#';
+    std::istringstream(std::string(line.substr(isComment && !line.empty() ? 1 : 0))) >> extension >>
+        cases >> size >> header;
+    cases = cv::toLowerCase(cases);
+  }
+
+  bool isType() const {
+    return (cases == "y" || cases == "n" || cases == "yes" || cases == "no") && !header.empty() &&
+           size.find_first_not_of("0123456789:") == std::string::npos;
+  }
+  bool isWildcard() const {
+    return cv::toLowerCase(extension) == "wildcard" && !cases.empty() && size.empty();
+  }
+
+  bool isComment;
+  std::string extension;
+  std::string cases;
+  std::string size;
+  std::string header;
+};
+
+// -1 for a wildcard, which an escape also gives.
+std::vector<int> bytesOf(std::string_view text, int wildcard) {
+  std::vector<int> bytes;
+  while (!text.empty()) {
+    int byte = static_cast<uint8_t>(text[0]);
+    text.remove_prefix(1);
+    if (byte == '\\' && !text.empty()) {
+      byte = takeEscape(text);
+      if (byte < 0) continue;
+    }
+    bytes.push_back(byte == wildcard ? -1 : byte);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+bool isScalpel(std::string_view text) {
+  bool hasType = false;
+  for (Lines lines(text); lines.next();) {
+    const Entry entry(lines.line);
+    if (!entry.isComment && !entry.isType() && !entry.isWildcard() && !hasType) return false;
+    if (!entry.isComment && entry.isType()) return true;
+    hasType = hasType || (entry.isType() && lines.line.substr(0, 2) != "# ");
+  }
+  return hasType;
+}
+
+SignatureList readScalpel(std::string_view text) {
+  SignatureList list;
+  int wildcard = '?';
+  for (Lines lines(text); lines.next();) {
+    const Entry entry(lines.line);
+    if (entry.isComment) continue;
+    if (entry.isWildcard()) {
+      const std::vector<int> bytes =
+          bytesOf(trimmed(trimmed(lines.line).substr(entry.extension.size())), -1);
+      wildcard = bytes.empty() ? wildcard : bytes[0];
+      continue;
+    }
+    detail::require(entry.isType(), "line ", lines.number,
+                    ": must have an extension, y or n, a size and a header, as scalpel's lines do");
+    if (entry.header.size() > 2 && entry.header.front() == '/' && entry.header.back() == '/') {
+      list.warnings.push_back(detail::concat("line ", lines.number, ": ", entry.extension,
+                                             " is left out, as it is a regular expression"));
+      continue;
+    }
+    std::string digits;
+    for (const int byte : bytesOf(entry.header, wildcard))
+      digits += (digits.empty() ? "" : " ") + (byte < 0 ? "??" : cv::format("%02X", byte));
+    addOrWarn(list, {digits, Signature::Hex | (entry.cases[0] == 'n' ? Signature::IgnoreCase : 0)},
+              entry.extension, lines.number);
+  }
+  if (list.signatures.empty() && list.warnings.empty())
+    list.warnings.emplace_back("every type in this scalpel configuration is commented out");
+  return list;
+}
+
+}  // namespace annex::search
