@@ -1,5 +1,6 @@
 #include "search/containers.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include <opencv2/core.hpp>
@@ -91,9 +92,13 @@ SplitImage::SplitImage(const std::string& part) {
   std::vector<uintmax_t> sizes;
   for (; exists(number); ++number)
     sizes.push_back(fs::file_size(parts.emplace_back(nameOf(number)), error));
-  for (size_t i = 1; i < sizes.size(); ++i)
-    hasEqualParts =
-        hasEqualParts && (sizes[i] == sizes[0] || (i + 1 == sizes.size() && sizes[i] < sizes[0]));
+  if (sizes.size() >= 2) {
+    constexpr uintmax_t kSector = 512;
+    constexpr uintmax_t kLargePart = 100'000;
+    const auto equal = static_cast<size_t>(std::count(sizes.begin(), sizes.end(), sizes[0]));
+    hasSizesOfParts = equal + (sizes.back() < sizes[0] ? 1 : 0) == sizes.size() &&
+                      (sizes[0] % kSector == 0 || sizes[0] >= kLargePart || equal >= 3);
+  }
   for (int later = number + 1; later < number + kLongestGap && missing.empty(); ++later) {
     if (exists(later)) missing = nameOf(number);
   }

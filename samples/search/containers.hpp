@@ -25,8 +25,9 @@ struct SplitImage {
 
   // From .000 or .001 up to the first number that is missing.
   std::vector<std::string> parts;
-  bool hasEqualParts = true;  // but for a shorter last one
-  std::string missing;        // the name after those, if there are later ones
+  // All are equal but for a shorter last one, and that is unlikely to be chance.
+  bool hasSizesOfParts = false;
+  std::string missing;  // the name after those, if there are later ones
 };
 
 }  // namespace annex::samples

@@ -3,6 +3,8 @@
 #include <mutex>
 #include <stdexcept>
 
+#include <sys/resource.h>
+
 #include "search/disk.hpp"
 
 #ifdef ANNEX_WITH_EWF
@@ -17,12 +19,9 @@ namespace {
 class Handle {
  public:
   explicit Handle(const std::string& path) {
-    constexpr int kMostOpenSegments = 4;
     char** names = nullptr;
     int count = 0;
     const bool opens = libewf_handle_initialize(&handle_, nullptr) == 1 &&
-                       libewf_handle_set_maximum_number_of_open_handles(handle_, kMostOpenSegments,
-                                                                        nullptr) == 1 &&
                        libewf_glob(path.c_str(), path.size(), LIBEWF_FORMAT_UNKNOWN, &names, &count,
                                    nullptr) == 1 &&
                        libewf_handle_open(handle_, names, count, LIBEWF_OPEN_READ, nullptr) == 1 &&
@@ -125,7 +124,14 @@ class EwfDisk final : public Disk {
 
 }  // namespace
 
-std::unique_ptr<Disk> openEwf(const std::string& path) { return std::make_unique<EwfDisk>(path); }
+std::unique_ptr<Disk> openEwf(const std::string& path) {
+  // Each reader keeps every segment open: libewf misreads when it is told to close some.
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  return std::make_unique<EwfDisk>(path);
+}
 #else
 std::unique_ptr<Disk> openEwf(const std::string& /*path*/) {
   throw std::runtime_error("this build was made without libewf");

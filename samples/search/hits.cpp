@@ -61,7 +61,8 @@ bool HitFinder::isShadowed(const Excerpt& excerpt, const SignatureMatch& match,
   if (origin.twin < 0) return false;
   const bool isBig = origin.encoding == Signature::Utf16Be;
   // Of a keyword of one letter, the narrow form is a part of both wide ones.
-  if (origin.length == 2 && keywords_.all[origin.keyword].text.size() == 1) return true;
+  if (origin.length == 2 && keywords_.all[origin.keyword].text.size() == 1)
+    return (match.offset + (isBig ? 1 : 0)) % alignment_ == 0;
   if (!isBig && match.offset == 0) return false;
   const uint64_t big = isBig ? match.offset : match.offset - 1;
   return has(isBig ? big + 1 : big, origin.twin) && isBigEndian(excerpt, big) != isBig;

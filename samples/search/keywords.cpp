@@ -52,11 +52,18 @@ bool hasOpenGap(const Signature& signature) {
   return digits.find("-]") != std::string::npos;
 }
 
-int roughLengthOf(const Signature& signature) {
+int roughLengthOf(const Signature& signature, bool isShown) {
   const std::string& text = signature.text;
   if ((signature.flags & Signature::Hex) != 0) {
+    // A match does not tell how long its gaps were, so a dump covers what they can be, within
+    // reason.
+    constexpr size_t kLongestDump = 256;
     const std::string digits = text.substr(0, text.find_first_of("#[("));
-    return static_cast<int>(digits.size() - std::count(digits.begin(), digits.end(), ' ')) / 2;
+    const size_t fixed = (digits.size() - std::count(digits.begin(), digits.end(), ' ')) / 2;
+    if (!isShown || digits.size() == std::min(text.find('#'), text.size()))
+      return static_cast<int>(fixed);
+    const size_t longest = SignatureSearcher::create({signature})->getLongestMatch();
+    return static_cast<int>(std::max(fixed, std::min(longest, kLongestDump)));
   }
   if ((signature.flags & (Signature::Utf16Le | Signature::Utf16Be)) == 0)
     return static_cast<int>(text.size());
@@ -88,10 +95,11 @@ Keywords::Keywords(const SearchOptions& options) {
     const auto add = [&](int encoding) {
       const auto [entry, isAdded] =
           made.emplace(std::pair(keyword, common | encoding), signatures.size());
-      if (isAdded)
+      if (isAdded) {
+        signatures.push_back({given.text, common | encoding});
         origins.push_back(
-            {keyword, encoding,
-             roughLengthOf(signatures.emplace_back(Signature{given.text, common | encoding})), -1});
+            {keyword, encoding, roughLengthOf(signatures.back(), options.context.has_value()), -1});
+      }
       return entry->second;
     };
     add(given.flags & Signature::Utf16Le);

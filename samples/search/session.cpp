@@ -98,16 +98,21 @@ std::unique_ptr<Disk> Session::imageOf(std::string& path, std::string_view start
   if (isDone) return nullptr;
   const SplitImage image(path);
   const bool belongs = std::count(image.parts.begin(), image.parts.end(), path) > 0;
-  if (!image.missing.empty() && belongs) {
-    if (path == image.parts[0]) complain(image.missing + ": this part of a split image is missing");
-  } else if (!belongs && (!image.missing.empty())) {
-    note(path +
-         ": follows a missing part, so it is searched by itself, with offsets from its start");
+  if (!belongs) {
+    // Without a first part it may be any file with a number at its end, such as report.2024.
+    if (!image.parts.empty() || !image.missing.empty())
+      note(path +
+           ": follows a missing part, so it is searched by itself, with offsets from its start");
+    return nullptr;
   }
-  if (!belongs || image.parts.size() < 2) return nullptr;
-  if (!image.hasEqualParts) {
+  if (!image.missing.empty() && searchedParts_.insert(identityOf(image.missing)).second)
+    complain(image.missing + ": this part of a split image is missing");
+  if (image.parts.size() < 2) return nullptr;
+  if (!image.hasSizesOfParts) {
     if (path == image.parts[0])
-      note(path + ": the numbered parts differ in size, so they are not taken for a split image");
+      note(path +
+           ": the numbered files do not have the sizes of a split image's parts, so each is "
+           "searched by itself");
     return nullptr;
   }
   for (const std::string& part : image.parts) searchedParts_.insert(identityOf(part));

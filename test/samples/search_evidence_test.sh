@@ -31,6 +31,13 @@ rm parts/disk.002
 gives 2 "parts/disk.001:2 parts/disk.003:1" -c -e Ledger parts
 grep -q "disk.002: this part of a split image is missing" log
 
+gives 2 "0:Ledger 1048576:Ledger" -e Ledger parts/disk.001
+
+# Numbered files that are no image.
+printf 'one more Led' >notes.001
+printf 'ger, Ledger' >notes.002
+gives 0 "notes.002:5:Ledger" -e Ledger notes.00?
+
 printf 'QFI\xfb Ledger' >parts/vm
 gives 0 "5:Ledger" -e Ledger parts/vm
 grep -q "in the QCOW format" log
@@ -61,7 +68,9 @@ ewfacquire -u -q -f encase6 -c fast -S 1MiB -t image disk.raw >log 2>&1
 gives 0 "$hits" -e Ledger image.E01
 gives 0 "image.E01:5" -c -e Ledger image.E0?
 gives 1 0 -c --raw -e $'\n1000\n1001\n' image.E01
-cp image.E02 whole
+ewfacquire -u -q -f encase6 -c none -S 1MiB -t ten disk.raw >log 2>&1
+[[ -e ten.E09 ]]
+gives 0 "$hits" -e Ledger ten.E01
 plant image.E02 500000 'damage to a chunk'
 gives 2 "0:Ledger 1048576:Ledger 3145725:Ledger 4194301:Ledger" -e Ledger image.E01
 grep -q "cannot be read at offset .*--skip-errors" log

@@ -75,13 +75,18 @@ TEST(Signatures, YaraRulesNameWhatIsLeftOut) {
       condition: $a and #a > 1 and pe.sections[0].name matches /}/
     }
     rule Two { condition: true })");
-  EXPECT_EQ(listOf(list.signatures),
-            (List{{"Say \"hi\"", 2}, {"Say \"hi\"", 10}, {"4D 5A [2-4] ( 50 | 4E )", 1}}));
-  EXPECT_EQ(list.names, (std::vector<std::string>{"One:$a", "One:$a", "One:$"}));
+  EXPECT_EQ(
+      listOf(list.signatures),
+      (List{{"Say \"hi\"", 2}, {"Say \"hi\"", 10}, {"4D 5A [2-4] ( 50 | 4E )", 1}, {"key", 0}}));
+  EXPECT_EQ(list.names, (std::vector<std::string>{"One:$a", "One:$a", "One:$", "One:$x"}));
   for (const char* words :
        {"conditions are not evaluated", "other.yar is not read", "line 9: One:$r is left out",
-        "One:$x is left out", "One:$long is left out", "Two has no strings"})
+        "One:$x is searched for only as written", "One:$long is left out", "Two has no strings"})
     EXPECT_TRUE(warns(list, words)) << words;
+  EXPECT_EQ(
+      listOf(SignatureSearcher::parseList("rule A { strings: $a = \"Café\" condition: $a }", 6)
+                 .signatures),
+      (List{{"Café", 6}}));
   EXPECT_TRUE(failsWith("line 1: the YARA rule A lacks",
                         [] { SignatureSearcher::parseList("rule A { strings: $a = \"b\""); }));
 }
@@ -93,6 +98,8 @@ TEST(Signatures, ScalpelHeadersAndEscapesAreBytes) {
   EXPECT_EQ(listOf(types.signatures), (List{{"FF ?? 3F 20 41", 1}, {"3C 68", 3}}));
   EXPECT_EQ(types.names[0], "jpg");
   EXPECT_TRUE(warns(types, "line 5: x is left out"));
+  for (const char* keywords : {"Account No 12345678 Barclays", "Box N 12 red\nledger\ninvoice"})
+    EXPECT_EQ(SignatureSearcher::parseList(keywords).signatures[0].flags, 0) << keywords;
   const SignatureList lines =
       SignatureSearcher::parseList("rule one\nPK\\x03\ntext:\\x41\nC:\\new\nFF D8 FF\nhex: 41 # A");
   EXPECT_EQ(listOf(lines.signatures), (List{{"rule one", 0},

@@ -20,7 +20,7 @@ struct Entry {
   }
 
   bool isType() const {
-    return (cases == "y" || cases == "n" || cases == "yes" || cases == "no") && !header.empty() &&
+    return (cases == "y" || cases == "n") && !header.empty() &&
            size.find_first_not_of("0123456789:") == std::string::npos;
   }
   bool isWildcard() const {
@@ -51,19 +51,26 @@ std::vector<int> bytesOf(std::string_view text, int wildcard) {
 
 }  // namespace
 
+// A keyword can look like a type by chance, so most lines must. The configuration that comes with
+// scalpel has every type commented out.
 bool isScalpel(std::string_view text) {
-  bool hasType = false;
+  size_t types = 0;
+  size_t others = 0;
+  bool hasCommentedType = false;
   for (Lines lines(text); lines.next();) {
     const Entry entry(lines.line);
-    if (!entry.isComment && !entry.isType() && !entry.isWildcard() && !hasType) return false;
-    if (!entry.isComment && entry.isType()) return true;
-    hasType = hasType || (entry.isType() && lines.line.substr(0, 2) != "# ");
+    if (entry.isComment) {
+      hasCommentedType |= entry.isType() && lines.line.substr(0, 2) != "# ";
+    } else if (!entry.isWildcard()) {
+      ++(entry.isType() ? types : others);
+    }
   }
-  return hasType;
+  return types > others || (hasCommentedType && others == 0);
 }
 
 SignatureList readScalpel(std::string_view text) {
   SignatureList list;
+  list.warnings.emplace_back("this is a scalpel configuration: only the headers are searched for");
   int wildcard = '?';
   for (Lines lines(text); lines.next();) {
     const Entry entry(lines.line);
@@ -87,7 +94,7 @@ SignatureList readScalpel(std::string_view text) {
     addOrWarn(list, {digits, Signature::Hex | (entry.cases[0] == 'n' ? Signature::IgnoreCase : 0)},
               entry.extension, lines.number);
   }
-  if (list.signatures.empty() && list.warnings.empty())
+  if (list.signatures.empty() && list.warnings.size() == 1)
     list.warnings.emplace_back("every type in this scalpel configuration is commented out");
   return list;
 }

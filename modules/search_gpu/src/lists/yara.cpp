@@ -5,6 +5,7 @@
 #include <annex/detail/error.hpp>
 
 #include "lists/lists.hpp"
+#include "pattern.hpp"
 
 namespace annex::search {
 namespace {
@@ -162,9 +163,11 @@ class RuleReader {
     const std::set<std::string_view> modifiers = readModifiers();
     if (value.kind == Token::Kind::Regex)
       return warn(value, name + " is left out, as it is a regular expression");
-    for (const char* other : {"xor", "base64", "base64wide"}) {
+    for (const char* other : {"base64", "base64wide"}) {
       if (modifiers.count(other) > 0) return warn(value, name + " is left out, as it has " + other);
     }
+    if (modifiers.count("xor") > 0)
+      warn(value, name + " is searched for only as written, as xor is not evaluated");
     if (modifiers.count("fullword") > 0)
       warn(value, name + " is also found within words, as fullword is not evaluated");
     const std::string bytes = unescaped(value);
@@ -181,7 +184,11 @@ class RuleReader {
     }
     std::string wide;
     for (const char byte : bytes) wide += {byte, '\0'};
-    if (isNarrow) addOrWarn(list_, {hexOf(bytes), Signature::Hex | cases}, name, value.line);
+    // The caller's flags are for text, and go beyond what YARA would find.
+    const Signature narrow = textFlags_ != 0 && isUtf8(bytes)
+                                 ? Signature{bytes, cases | textFlags_}
+                                 : Signature{hexOf(bytes), Signature::Hex | cases};
+    if (isNarrow) addOrWarn(list_, narrow, name, value.line);
     if (isWide) addOrWarn(list_, {hexOf(wide), Signature::Hex | cases}, name, value.line);
   }
 
