@@ -130,11 +130,10 @@ def techniques(results: Results) -> str:
 def hmm(results: Results) -> str:
     rows: Rows = []
     for name in results.names("hmm/(?!sweep|select|score-each).*"):
-        ours, one = results.runs[f"{name}/cuda"], results.runs.get(f"{name}/one-thread")
-        gain = shown(ours["frames"] / one["frames"]) if one else ""
+        ours = results.runs[f"{name}/cuda"]
         speeds = [shown(ours["frames"] / 1e6), shown(ours["FLOP"] / 1e12)]
-        rows.append([f"`{name}`", shown(ours["real_time"]), *speeds, gain])
-    header = ["Benchmark", "CUDA, ms", "Million frames/s", "TFLOP/s", "Times one CPU thread"]
+        rows.append([f"`{name}`", shown(ours["real_time"]), *speeds])
+    header = ["Benchmark", "CUDA, ms", "Million frames/s", "TFLOP/s"]
     return table(header, rows)
 
 
