@@ -63,6 +63,10 @@ if(ANNEX_BUILD_optim_gpu)
   annex_add_program(perf_optim_speedup SOURCES optim_gpu/speedup.cpp ../samples/common/chart.cpp
     LIBRARIES annex::optim_gpu annex_timing)
   target_include_directories(perf_optim_speedup PRIVATE ../samples)
+  add_library(perf_bbob_bridge MODULE optim_gpu/bbob_bridge.cpp)
+  target_include_directories(perf_bbob_bridge PRIVATE ../test)
+  target_link_libraries(perf_bbob_bridge PRIVATE annex::optim_gpu)
+  annex_set_warnings(perf_bbob_bridge)
 endif()
 
 if(ANNEX_HAS_ALL_MODULES)

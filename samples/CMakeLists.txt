@@ -83,6 +83,7 @@ if(ANNEX_BUILD_linalg_gpu)
   annex_set_warnings(annex_matrix_market)
   annex_add_sample(annex_cholesky SOURCES annex_cholesky.cpp
     LIBRARIES annex::linalg_gpu annex_matrix_market Eigen3::Eigen)
+  target_include_directories(annex_cholesky PRIVATE ../modules/linalg_gpu/internal)
 endif()
 
 if(ANNEX_BUILD_search_gpu)

@@ -5,6 +5,7 @@
 
 #include <Eigen/Core>
 
+#include <annex/detail/pivots.hpp>
 #include <annex/linalg_gpu.hpp>
 
 #include "cholesky/matrix_market.hpp"
@@ -43,6 +44,15 @@ double residualOf(const cv::Mat_<double>& matrix, const cv::Mat_<double>& factor
   return std::sqrt(squares.sum()) / (a / scale).norm();
 }
 
+// Counted from 1, or 0.
+template <typename T>
+int firstBadRow(const cv::Mat_<T>& matrix, const cv::Mat_<T>& factor) {
+  for (int y = 0; y < matrix.rows; ++y) {
+    if (detail::isNoise(factor(y, y) * factor(y, y), matrix(y, y), y)) return y + 1;
+  }
+  return 0;
+}
+
 CholeskyOptions chooseOptions(const Options& options, int order, int type) {
   const bool known =
       !options.tuning.empty() && (!options.tune || std::filesystem::exists(options.tuning));
@@ -62,7 +72,8 @@ CholeskyOptions chooseOptions(const Options& options, int order, int type) {
               << (best.tile > 0 ? cv::format("%d blocks of %d threads, tile %d", best.blocks,
                                              best.threads, best.tile)
                   : best.method == CholeskyOptions::Method::CuSolver ? "cuSOLVER"
-                                                                     : "the default")
+                  : best.method == CholeskyOptions::Method::PlainFloat ? "plain float"
+: "the default")
               << cv::format(", %.3f ms; the worst took %.3f ms\n", trials[0].milliseconds,
                             trials.back().milliseconds);
     if (!options.tuning.empty()) tuner->save(options.tuning.string());
@@ -93,13 +104,15 @@ void run(const Options& options) {
   const Stopwatch clock;
   cholesky(matrix, factor, status, how);
   const double milliseconds = clock.milliseconds();
-  if (status[0] != 0) {
-    throw std::runtime_error(
-        cv::format("%s: is not positive definite%s: the pivot of row %d is not positive",
-                   options.matrix.c_str(), options.single ? " in float" : "", status[0]));
-  }
   cv::Mat host;
   factor.download(host);
+  const int bad = options.single ? firstBadRow<float>(rounded, host) : firstBadRow<double>(rounded, host);
+  if (bad != 0) {
+    throw std::runtime_error(cv::format(
+        "%s: is not positive definite%s: the pivot of row %d is %s", options.matrix.c_str(),
+        options.single ? " in float" : "", bad,
+        bad == status[0] ? "not positive" : "only rounding noise, so the matrix is singular"));
+  }
   std::cout << cv::format("order %d in %s\ntime: %.3f ms\nresidual: %.3g\n", exact.rows,
                           options.single ? "float" : "double", milliseconds,
                           residualOf(exact, host));

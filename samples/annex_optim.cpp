@@ -1,4 +1,4 @@
-// Compares the four optimisers on a test function, and draws their convergence.
+// Compares the five optimisers on a test function, and draws their convergence.
 #include <iostream>
 
 #include <annex/optim_gpu.hpp>
@@ -24,6 +24,7 @@ struct Options {
   int population = 0;
   int seed = 0;
   bool single = false;
+  bool polishes = false;
   Path picture;
 };
 
@@ -40,7 +41,8 @@ void run(const Options& options) {
       {"diff. evolution", DifferentialEvolution::create()},
       {"scatter search", ScatterSearch::create()},
       {"harmony search", HarmonySearch::create()},
-      {"bact. foraging", BacterialForaging::create()}};
+      {"bact. foraging", BacterialForaging::create()},
+      {"CMA-ES", CmaEs::create()}};
   announceBackend();
   std::vector<Curve> curves;
   for (const auto& [name, optimizer] : optimizers) {
@@ -48,6 +50,7 @@ void run(const Options& options) {
     optimizer->setBounds(-bound, bound);
     optimizer->setPopulationSize(options.population);
     optimizer->setSeed(options.seed);
+    optimizer->setPolishing(options.polishes);
     optimizer->setTermCriteria({cv::TermCriteria::COUNT, options.evaluations, 0});
     Progress progress("evaluations", options.evaluations);
     const Stopwatch clock;
@@ -85,9 +88,10 @@ int main(int argc, char** argv) {
     app.add_option("--population", options.population, "0 for each optimiser's default");
     app.add_option("--seed", options.seed, "For the random numbers");
     app.add_flag("--float", options.single, "Single precision, not double");
+    app.add_flag("--polish", options.polishes, "End with a local search");
     app.add_option("-o,--output", options.picture, "A picture of the convergence");
   };
-  return runProgram("annex_optim", "Compares four global optimisers", argc, argv, declare, [&] {
+  return runProgram("annex_optim", "Compares five global optimisers", argc, argv, declare, [&] {
     run(options);
     return 0;
   });

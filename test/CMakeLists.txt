@@ -113,7 +113,7 @@ if(ANNEX_BUILD_hmm_gpu)
 endif()
 
 if(ANNEX_BUILD_linalg_gpu)
-  annex_add_tests(linalg_gpu factor_test.cpp scale_test.cpp solve_test.cpp tuner_test.cpp)
+  annex_add_tests(linalg_gpu batch_test.cpp factor_test.cpp scale_test.cpp solve_test.cpp tuner_test.cpp)
   target_link_libraries(test_linalg_gpu PRIVATE annex_cholesky_reference)
   annex_add_program_test(cholesky)
 endif()
@@ -131,7 +131,8 @@ if(ANNEX_BUILD_search_gpu)
 endif()
 
 if(ANNEX_BUILD_optim_gpu)
-  annex_add_tests(optim_gpu api_test.cpp definition_test.cpp functors.cu quality_test.cpp)
+  annex_add_tests(optim_gpu
+    api_test.cpp definition_test.cpp functors.cu problem_test.cpp quality_test.cpp session_test.cpp)
   annex_allow_without_cuda(optim_gpu/functors.cu)
   annex_add_program_test(optim)
 endif()

@@ -2,6 +2,10 @@ annex_add_module(optim_gpu
   SOURCES
     src/driver.cpp
     src/functions.cpp
+    src/options.cpp
+    src/search.cpp
+    src/session.cpp
+    src/session_file.cpp
     src/solvers.cpp
     src/cpu/stepper.cpp
   CUDA_SOURCES

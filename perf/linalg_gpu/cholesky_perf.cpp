@@ -155,6 +155,44 @@ void addSolving(const std::string& name, const Workload& work,
                 });
 }
 
+void addLeastSquares(int count, int rows, int order) {
+  addOnBackends(cv::format("least-squares/f32/%dx%dx%d", count, rows, order),
+                [=](benchmark::State& state, Stream& stream) {
+    cv::Mat host(count * rows, order, CV_32F);
+    cv::RNG(1).fill(host, cv::RNG::UNIFORM, -1, 1);
+    const GpuMat jacobians(host);
+    const GpuMat residuals(host.col(0));
+    GpuMat x;
+    GpuMat status;
+    measureOnStream(state, stream, [&] { leastSquaresBatch(jacobians, residuals, count, x, status); });
+    cv::Mat last;
+    x.rowRange(x.rows - order, x.rows).download(last);
+    check(cv::norm(last, cv::Mat::eye(order, 1, CV_32F)) < 1e-5, "the solution is not accurate");
+  });
+}
+
+// From cv::Mat to cv::Mat. Up to order 100 it times 1,000 calls.
+void addDropIn(int order) {
+  const Workload work{CV_64F, order <= 100 ? 1000 : 1, order};
+  const auto run = [=](benchmark::State& state, auto solver) {
+    cv::Mat matrix = test::randomSpd(order, CV_64F);
+    cv::completeSymm(matrix, true);
+    const cv::Mat ones = cv::Mat::ones(order, 1, CV_64F);
+    cv::Mat x;
+    measureByClock(state, [&] {
+      for (int i = 0; i < work.count; ++i) solver(matrix, ones, x);
+    });
+    check(reference::solveError(matrix, x, ones) < 2 * DBL_EPSILON, "the solution is not accurate");
+  };
+  const std::string name = "solve-host/" + work.name();
+  addOnBackends(name, [=](benchmark::State& state, Stream& /*stream*/) {
+    run(state, [](auto& a, auto& b, auto& x) { annex::solve(a, b, x, cv::DECOMP_CHOLESKY); });
+  });
+  add(name + "/opencv", [=](benchmark::State& state) {
+    run(state, [](auto& a, auto& b, auto& x) { cv::solve(a, b, x, cv::DECOMP_CHOLESKY); });
+  });
+}
+
 void addAll() {
   for (const Workload& work : {Workload{CV_32F, 10000, 6},
                                {CV_32F, 10000, 32},
@@ -173,13 +211,14 @@ void addAll() {
                                {CV_64F, 1, 2000},
                                {CV_64F, 200, 400}})
     addFactoring(work);
-  addSolving("solve", {CV_32F, 10000, 32},
-             [](const GpuMat& matrices, const GpuMat& rhs, GpuMat& x) {
-               GpuMat factors;
-               GpuMat status;
-               cholesky(matrices, factors, status);
-               choleskySolve(factors, rhs, x);
-             });
+  for (const Workload& work : {Workload{CV_32F, 10000, 6}, {CV_32F, 10000, 32}, {CV_64F, 10000, 32}, {CV_32F, 10000, 33}, {CV_32F, 10000, 128}}) {
+    addSolving("solve", work, [status = GpuMat()](const GpuMat& matrices, const GpuMat& rhs, GpuMat& x) mutable {
+      solveBatch(matrices, rhs, x, status);
+    });
+  }
+  addLeastSquares(10000, 100, 6);
+  addLeastSquares(10000, 100, 32);
+  for (const int order : {2, 3, 4, 6, 9, 16, 24, 32, 100, 500, 2000}) addDropIn(order);
   addSolving("solve", {CV_64F, 1, 16384}, [](const GpuMat& matrix, const GpuMat& rhs, GpuMat& x) {
     annex::solve(matrix, rhs, x, cv::DECOMP_CHOLESKY);
   });

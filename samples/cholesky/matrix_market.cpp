@@ -63,6 +63,17 @@ class Lines {
     return value;
   }
 
+  // The same for an entry of the matrix.
+  double value(size_t index) {
+    const std::string_view word = words_[index].substr(0, words_[index].find_first_of("eEdD"));
+    const std::string_view digits = word.substr(std::min(word.find_first_of("123456789"), word.size()));
+    const auto count = digits.size() - std::count(digits.begin(), digits.end(), '.');
+    mostDigits_ = std::max(mostDigits_, static_cast<int>(std::min<size_t>(count, 17)));
+    return number(index);
+  }
+  // The significant digits with which the entries were saved.
+  int mostDigits() const { return mostDigits_; }
+
   int64_t whole(size_t index, const char* name, double least, double most) const {
     const double value = number(index);
     if (value < least || value > most || value != std::floor(value))
@@ -75,6 +86,7 @@ class Lines {
   std::string_view text_;
   Words words_;
   size_t number_ = 0;
+  int mostDigits_ = 1;
 };
 
 struct Format {
@@ -122,7 +134,7 @@ std::vector<Entry> readEntries(Lines& lines, Format format, int order, int64_t c
       entry.y = static_cast<int>(lines.whole(0, "the row", 1, order)) - 1;
       entry.x = static_cast<int>(lines.whole(1, "the column", 1, order)) - 1;
     }
-    entry.value = lines.number(format.coordinate ? 2 : 0);
+    entry.value = lines.value(format.coordinate ? 2 : 0);
     entries.push_back(entry);
     // An array goes down the columns.
     if (++entry.y < order) continue;
@@ -145,8 +157,9 @@ void requireEnoughFor(int order, const std::vector<Entry>& entries) {
 }
 
 cv::Mat parse(std::string_view text) {
-  // What printing one value in two ways can leave.
-  constexpr double kSlack = 1e-12;
+  // Relative to the diagonal: what arithmetic in float leaves, and what saving three digits does.
+  constexpr double kLeastSlack = 1e-5;
+  constexpr double kMostSlack = 5e-3;
   Lines lines(withoutBom(text));
   const Format format = readBanner(lines);
   if (lines.nextData(format.coordinate ? 3 : 2).empty()) fail("ends before the line with its size");
@@ -162,18 +175,19 @@ cv::Mat parse(std::string_view text) {
   requireEnoughFor(order, entries);
   cv::Mat_<double> matrix(order, order, 0.0);
   for (const Entry& entry : entries) matrix(entry.y, entry.x) += entry.value;
+  const double lastDigit = cv::norm(matrix, cv::NORM_INF) * std::pow(10.0, 1 - lines.mostDigits());
   for (int y = 0; y < order; ++y) {
     for (int x = 0; x < y; ++x) {
       double& below = matrix(y, x);
       double& above = matrix(x, y);
       if (format.symmetric && (below == 0 || above == 0)) below += above, above = below;
       const double scale = std::sqrt(std::abs(matrix(y, y))) * std::sqrt(std::abs(matrix(x, x)));
-      if (std::abs(below - above) > kSlack * std::max(scale, std::abs(below))) {
+      if (std::abs(below - above) > std::clamp(2 * lastDigit, kLeastSlack * scale, kMostSlack * scale)) {
         fail(cv::format(
             "is not symmetric: row %d has %.15g in column %d, but row %d has %.15g in column %d",
             y + 1, below, x + 1, x + 1, above, y + 1));
       }
-      above = below;
+      above = below += (above - below) / 2;
     }
   }
   return matrix;

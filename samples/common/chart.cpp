@@ -37,7 +37,7 @@ std::string labelOf(int power) { return cv::format("%g", std::pow(10, power)); }
 cv::Mat drawChart(const std::vector<Curve>& curves, const std::string& title,
                   const std::string& xLabel) {
   const cv::Scalar grid(225, 225, 225);
-  const cv::Scalar colours[] = {{178, 114, 0}, {0, 94, 213}, {115, 158, 0}, {167, 121, 204}};
+  const cv::Scalar colours[] = {{178, 114, 0}, {0, 94, 213}, {115, 158, 0}, {167, 121, 204}, {60, 60, 60}};
   cv::Mat picture(440, 620, CV_8UC3, cv::Scalar::all(255));
   Axis x{70, 585};
   Axis y{385, 60};
@@ -61,8 +61,8 @@ cv::Mat drawChart(const std::vector<Curve>& curves, const std::string& title,
     std::vector<cv::Point> line;
     for (const cv::Point2d& point : curves[i].points)
       line.emplace_back(x.pixelOf(std::log10(point.x)), y.pixelOf(std::log10(point.y)));
-    cv::polylines(picture, line, false, colours[i % 4], 2, cv::LINE_AA);
-    write(picture, curves[i].name, {x.from + 45 + 140 * i, 42}, colours[i % 4]);
+    cv::polylines(picture, line, false, colours[i % std::size(colours)], 2, cv::LINE_AA);
+    write(picture, curves[i].name, {x.from + 45 + 118 * i, 42}, colours[i % std::size(colours)]);
   }
   return picture;
 }

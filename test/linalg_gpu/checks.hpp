@@ -21,6 +21,17 @@ inline cv::Mat matrixAt(const cv::Mat& batch, int index, int order) {
   return batch.rowRange(index * order, (index + 1) * order);
 }
 
+inline cv::Mat randomMat(int rows, int cols, int type) {
+  cv::Mat mat(rows, cols, type);
+  cv::RNG(rows + cols).fill(mat, cv::RNG::UNIFORM, -1, 1);
+  return mat;
+}
+
+inline cv::Mat symmetric(cv::Mat matrix) {
+  cv::completeSymm(matrix, true);
+  return matrix;
+}
+
 inline cv::Mat downloaded(const GpuMat& mat) {
   cv::Mat host;
   mat.download(host);

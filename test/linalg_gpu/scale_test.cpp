@@ -83,6 +83,10 @@ TEST_P(CholeskyOnGpuAtScale, BlockedOrdersInPlaceInRegions) {
 TEST_P(CholeskyOnGpuAtScale, TensorCoresKeepSinglePrecision) {
   expectFactoring(kernelSpd(4700, CV_32F, 300));
   expectFactoring(kernelSpd(4700, CV_32F, 300, 30));
+  // The first term of each sum is far larger than the thousands after it.
+  const cv::Mat onesAndIdentity = cv::Mat::eye(4700, 4700, CV_32F) + 1;
+  expectFactoring(onesAndIdentity.clone());
+  expectFactoring(kernelSpd(4700, CV_32F, 300), {Method::PlainFloat});
 }
 
 TEST_P(CholeskyOnGpuAtScale, ABadPivotFarDown) {

@@ -11,17 +11,6 @@ namespace {
 
 ANNEX_SUITE(CholeskySolve);
 
-cv::Mat randomMat(int rows, int cols, int type) {
-  cv::Mat mat(rows, cols, type);
-  cv::RNG(rows + cols).fill(mat, cv::RNG::UNIFORM, -1, 1);
-  return mat;
-}
-
-cv::Mat symmetric(cv::Mat matrix) {
-  cv::completeSymm(matrix, true);
-  return matrix;
-}
-
 TEST_P(CholeskySolve, SolvesInvertsAndTakesDeterminants) {
   struct Case {
     int order, count, sides;
@@ -91,6 +80,52 @@ TEST_P(CholeskySolve, AnswersAsOpenCvDoes) {
   cv::Vec2d x;
   EXPECT_TRUE(annex::solve(cv::Matx22d(4, 0, 0, 1), cv::Vec2d(8, 3), x, cv::DECOMP_CHOLESKY));
   EXPECT_EQ(x, cv::Vec2d(2, 3));
+}
+
+// Host arrays of this size never reach the GPU, so each call is also made with device arrays.
+TEST_P(CholeskySolve, RefusesSingularMatricesAtAnyScale) {
+  for (const int type : kTypes) {
+    for (const double scale : {2.0, 3.0, 0.7, 1e-30, 1e30}) {
+      const cv::Mat singular(2, 2, type, cv::Scalar(scale));
+      const cv::Mat regular = singular + scale * cv::Mat::eye(2, 2, type);
+      const cv::Mat rhs = regular.col(0);
+      cv::Mat x;
+      EXPECT_FALSE(annex::solve(singular, rhs, x, cv::DECOMP_CHOLESKY));
+      EXPECT_FALSE(annex::solve(GpuMat(singular), rhs, x, cv::DECOMP_CHOLESKY));
+      EXPECT_EQ(annex::invert(singular, x, cv::DECOMP_CHOLESKY), 0);
+      EXPECT_EQ(annex::invert(GpuMat(singular), x, cv::DECOMP_CHOLESKY), 0);
+      EXPECT_EQ(cv::countNonZero(x), 0);
+      EXPECT_TRUE(annex::solve(regular, rhs, x, cv::DECOMP_CHOLESKY));
+      EXPECT_TRUE(annex::solve(GpuMat(regular), rhs, x, cv::DECOMP_CHOLESKY));
+      EXPECT_EQ(annex::invert(GpuMat(regular), x, cv::DECOMP_CHOLESKY), 1);
+    }
+  }
+  cv::Mat x;
+  EXPECT_FALSE(solveMixed(cv::Matx22d::all(2), cv::Vec2d(1, 1), x).solved);
+  EXPECT_FALSE(solveMixed(cv::Matx22d::all(7), cv::Vec2d(1, 1), x).solved);
+}
+
+TEST_P(CholeskySolve, HostAndDeviceArraysGiveOpenCvsAnswersAtEveryOrder) {
+  for (const bool isOptimized : {false, true}) {
+    cv::setUseOptimized(isOptimized);
+    for (const int order : {1, 2, 3, 4, 5, 8, 9, 13, 25, 49, 193, 400}) {
+      const int type = kTypes[order % 3 % 2];
+      const cv::Mat matrix = symmetric(randomSpd(order, type));
+      const cv::Mat_<double> expected = cv::Mat_<double>(matrix).inv();
+      const auto expectInverse = [&](const cv::Mat_<double>& actual) {
+        EXPECT_LE(cv::norm(actual, expected, cv::NORM_L2 | cv::NORM_RELATIVE), 20 * epsilonOf(type)) << order;
+      };
+      cv::Mat x = matrix.clone();
+      annex::invert(x, x, cv::DECOMP_CHOLESKY);
+      expectInverse(x);
+      EXPECT_EQ(cv::norm(x, x.t()), 0);
+      annex::invert(GpuMat(matrix), x, cv::DECOMP_CHOLESKY);
+      expectInverse(x);
+      x = matrix.clone();
+      annex::solve(x, cv::Mat(cv::Mat::eye(order, order, type)), x, cv::DECOMP_CHOLESKY);
+      expectInverse(x);
+    }
+  }
 }
 
 TEST_P(CholeskySolve, WritesIntoEigenMatrices) {

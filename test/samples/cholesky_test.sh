@@ -29,7 +29,16 @@ matrix "array real symmetric" "2 2" 4 1e-400 2
 residual_within 0 1e-15
 matrix "array integer general" "2 2" 4 2 2 2
 residual_within 0 1e-15
+for halves in "0.333333 0.333334" "0.3333 0.3334" "0.333333343 0.333333313"; do
+  matrix "array real general" "2 2" 1 "${halves% *}" "${halves#* }" 0.5
+  residual_within 0 1e-15
+done
 
+matrix "array real general" "2 2" 1 0.333333 0.3343 0.5
+refuses "not symmetric" annex_cholesky m.mtx
+matrix "array real symmetric" "2 2" 2 2 2
+refuses "not positive definite: the pivot of row 2" annex_cholesky m.mtx
+refuses "not positive definite in float: the pivot of row 2" annex_cholesky m.mtx --float
 matrix "array real general" "2 2" 4 1 2 2
 refuses "not symmetric: row 2 has 1 in column 1" annex_cholesky m.mtx
 matrix "array real symmetric" "3 3" 4 2 2 1 1 2

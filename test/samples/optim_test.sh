@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 annex_optim Sphere --dims 5 --evaluations 30000 -o chart.png >log
-[[ $(awk '$3 == "cost" && $4 < 1e-2' log | wc -l) == 4 && -s chart.png ]]
+[[ $(awk '/ cost / && $(NF - 3) < 1e-2' log | wc -l) == 5 && -s chart.png ]]
 refuses "not in" annex_optim banana
 refuses "populationSize is 2" annex_optim --population 2
 

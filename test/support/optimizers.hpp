@@ -9,9 +9,15 @@ using Kind = TestFunction::Kind;
 using Strategy = DifferentialEvolution::Strategy;
 
 inline const std::vector<std::string> kOptimizers{"lshade",   "scatter", "harmony",
-                                                  "foraging", "rand",    "best"};
+                                                  "foraging", "rand",    "best", "cma"};
 
 inline cv::Ptr<GlobalOptimizer> optimizerNamed(const std::string& name) {
+  if (const size_t plus = name.find("+polish"); plus != std::string::npos) {
+    cv::Ptr<GlobalOptimizer> optimizer = optimizerNamed(name.substr(0, plus));
+    optimizer->setPolishing(true);
+    return optimizer;
+  }
+  if (name == "cma") return CmaEs::create();
   if (name == "scatter") return ScatterSearch::create();
   if (name == "harmony") return HarmonySearch::create();
   if (name == "foraging") return BacterialForaging::create();

@@ -13,7 +13,7 @@ void requireFloating(int type, const char* name) {
 }
 
 void requireValid(const CholeskyOptions& options) {
-  detail::requireRange("cholesky", "options.method", static_cast<int>(options.method), 0, 2);
+  detail::requireRange("cholesky", "options.method", static_cast<int>(options.method), 0, 3);
   detail::requireRange("cholesky", "options.blocks", options.blocks, 0, 65535);
   const auto requireWarps = [](const char* name, int value, int most) {
     require(value >= 0 && value <= most && value % 32 == 0, "cholesky: options.", name, " is ",
@@ -26,8 +26,9 @@ void requireValid(const CholeskyOptions& options) {
           "cholesky: cuSOLVER takes no blocks, threads or tile");
 }
 
-Input::Input(cv::InputArray array, Stream& stream, const char* name) : name_(name) {
+Input::Input(cv::InputArray array, Stream& stream, std::string ownName) : name_(std::move(ownName)) {
   if (array.empty()) return;
+  const char* name = name_.c_str();
   requireFloating(array.type(), name);
   if (detail::onDevice(array)) {
     mat_ = detail::acquireInput(array, stream, name);
@@ -79,6 +80,19 @@ cv::_OutputArray Result::targetFor(cv::OutputArray array, cv::Size size, int typ
   const cv::Mat host = array.getMat();
   shared_ = GpuMat(size.height, size.width, type, host.data, host.step);
   return shared_;
+}
+
+Status::Status(cv::OutputArray array, int count, Stream& stream, const char* owner)
+    : owner_(owner),
+      result_(array.needed() ? array : cv::_OutputArray(own_), {1, count}, CV_32S, stream,
+              (std::string(owner) + ": status").c_str()) {}
+
+void Status::finish(const char* fault) {
+  result_.finish();
+  const auto bad = std::find_if(own_.begin(), own_.end(), [](int pivot) { return pivot != 0; });
+  if (bad == own_.end()) return;
+  reject(owner_, ": matrix ", bad - own_.begin(), " is not positive definite: pivot ", *bad,
+         " (in row ", *bad - 1, ") ", fault);
 }
 
 }  // namespace annex::linalg

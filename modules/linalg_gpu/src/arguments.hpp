@@ -13,7 +13,7 @@ void requireValid(const CholeskyOptions& options);
 // A CV_32F or CV_64F argument. It stays readable even if it is also an output that is resized.
 class Input {
  public:
-  Input(cv::InputArray array, Stream& stream, const char* name);
+  Input(cv::InputArray array, Stream& stream, std::string ownName);
 
   const GpuMat& mat() const { return mat_; }
   // Throws unless the rows are a whole number of square matrices. Returns that number.
@@ -22,7 +22,7 @@ class Input {
   void requireRightSideOf(const Input& matrix) const;
 
  private:
-  const char* name_;
+  std::string name_;
   cv::Mat kept_;
   GpuMat mat_;
 };
@@ -42,6 +42,21 @@ class Result {
   GpuMat shared_;
   cv::_OutputArray target_;
   detail::Output output_;
+};
+
+// The status argument of a batch.
+class Status {
+ public:
+  Status(cv::OutputArray array, int count, Stream& stream, const char* owner);
+
+  View<int> view() { return detail::viewOf<int>(result_.mat()); }
+  // If the caller gave no array, blocks and throws at the first bad pivot, with its `fault`.
+  void finish(const char* fault);
+
+ private:
+  const char* owner_;
+  std::vector<int> own_;
+  Result result_;
 };
 
 // Calls body(engine, context, zero of the element type).

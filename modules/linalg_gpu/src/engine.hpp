@@ -4,7 +4,7 @@
 #include <annex/detail/context.hpp>
 #include <annex/linalg_gpu.hpp>
 
-#include "items.hpp"
+#include "refinement.hpp"
 
 namespace annex::linalg {
 
@@ -18,12 +18,14 @@ class Engine {
   virtual void factor(Context& context, View<const T> src, View<T> dst, View<int> status,
                       const CholeskyOptions& options) const = 0;
   // On entry x holds the right-hand sides, and on return the solutions.
-  virtual void solve(Context& context, View<const T> factor, View<T> x) const = 0;
+  virtual void solve(Context& context, View<const T> factor, View<T> x, Passes passes) const = 0;
   virtual void invert(Context& context, View<const T> factor, View<T> inverse) const = 0;
   virtual void logDet(Context& context, View<const T> factor, View<double> out) const = 0;
-  // out = a^T b
-  virtual void crossProduct(Context& context, View<const T> a, View<const T> b,
-                            View<T> out) const = 0;
+
+  // These two also refuse a pivot that is rounding noise.
+  virtual void solveSystems(Context& context, const Systems<T>& systems) const = 0;
+  virtual void invertMatrix(Context& context, View<const T> matrix, View<T> inverse,
+                            View<int> status) const = 0;
 };
 
 // The steps of iterative refinement.

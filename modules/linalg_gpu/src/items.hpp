@@ -1,10 +1,7 @@
-// The arithmetic of iterative refinement, for both back ends. The system is scaled to a unit
-// diagonal, and each residual to a largest magnitude of 1, so that float's limited range never
-// matters.
+// Batches of matrices and of systems, as both back ends see them.
 #pragma once
 
-#include <cmath>
-
+#include <annex/detail/pivots.hpp>
 #include <annex/detail/view.hpp>
 
 namespace annex::linalg {
@@ -22,46 +19,39 @@ ANNEX_HD View<T> matrixOf(View<T> batch, int index, int order) {
   return batch.rowRange(index * order, order);
 }
 
-struct Narrowing {
-  View<const double> matrix;
-  View<float> narrow;
-  double* scales;
-  double* rowSums;  // of the scaled magnitudes in the lower triangle
+// Which triangles a solve goes through: L, and then its transpose.
+struct Passes {
+  bool forward = true;
+  bool backward = true;
+};
 
-  ANNEX_HD void setScale(int y) const { scales[y] = 1 / sqrt(matrix(y, y)); }
-  // Writes one scaled element as a float, and returns its magnitude.
-  ANNEX_HD double convert(int y, int x) const {
-    const double value = matrix(y, x) * scales[y] * scales[x];
-    narrow(y, x) = static_cast<float>(value);
-    return fabs(value);
+// Gives a diagonal entry of the damped matrix.
+template <typename T>
+struct Damper {
+  T value = 0;
+  bool isRelative = false;
+
+  ANNEX_HD T operator()(T diagonal) const {
+    return diagonal + (isRelative ? value * diagonal : value);
   }
 };
 
-// The largest scaled magnitudes in a column. NaN counts as infinite.
-struct Peaks {
-  double residual = 0;
-  double solution = 0;
-};
+// A system whose status is not 0 gets the solution 0. x may be the matrices or the right-hand sides.
+template <typename T>
+struct Systems {
+  View<const T> matrices;
+  View<const T> rhs;
+  View<T> x;
+  View<int> status;
+  int equations = 0;  // the rows of each matrix
+  bool isLeastSquares = false;
+  View<const T> damping = {};  // no row, one for all, or one for each
+  bool isDampingRelative = false;
 
-struct Correction {
-  const double* scales;
-  View<const double> residual;
-  View<double> solution;
-  View<float> step;
-  Peaks* peaks;
-
-  ANNEX_HD void include(int y, int x, Peaks& found) const {
-    const auto raise = [](double& peak, double value) {
-      peak = value == value ? detail::greater(peak, fabs(value)) : HUGE_VAL;
-    };
-    raise(found.residual, residual(y, x) * scales[y]);
-    raise(found.solution, solution(y, x) / scales[y]);
-  }
-  ANNEX_HD void setStep(int y, int x, double peak) const {
-    step(y, x) = peak > 0 ? static_cast<float>(residual(y, x) * scales[y] / peak) : 0;
-  }
-  ANNEX_HD void apply(int y, int x) const {
-    solution(y, x) += step(y, x) * peaks[x].residual * scales[y];
+  ANNEX_HD int order() const { return matrices.cols; }
+  ANNEX_HD int count() const { return status.rows; }
+  ANNEX_HD Damper<T> damperOf(int index) const {
+    return {damping.rows == 0 ? 0 : damping(damping.rows > 1 ? index : 0, 0), isDampingRelative};
   }
 };
 

@@ -39,6 +39,12 @@ GpuMat refine(const GpuMat& a, const GpuMat& b, int& iterations, Stream& stream)
   std::vector<int> status;
   cholesky(factor, factor, status, {}, stream);
   if (status[0] != 0) return {};
+  // A singular system can have a small residual too. The diagonal was scaled to 1.
+  std::vector<float> roots;
+  GpuMat(a.rows, 1, CV_32F, factor.data, factor.step + sizeof(float)).download(roots, stream);
+  for (int y = 0; y < a.rows; ++y) {
+    if (detail::isNoise(roots[y] * roots[y], 1.0F, y)) return {};
+  }
   const std::vector<double> sums = rowSums.download();
   const double norm = *std::max_element(sums.begin(), sums.end());
 

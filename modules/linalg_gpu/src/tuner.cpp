@@ -55,6 +55,7 @@ std::vector<CholeskyOptions> candidates([[maybe_unused]] const Key& key,
   if (stream.backend() != Backend::CUDA) return list;
   const detail::DeviceScope scope(stream.device());
   list.push_back({Method::CuSolver});
+  if (key.bits == 32) list.push_back({Method::PlainFloat});
   for (const int tile : {32, 64, 96, 128}) {
     if (tile >= key.order + 32 || !cudaTileFits(tile, key.bits == 64)) continue;
     for (const int threads : {32, 64, 128, 256, 512}) {

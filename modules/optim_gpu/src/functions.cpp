@@ -3,7 +3,9 @@
 #include <annex/detail/arrays.hpp>
 #include <annex/detail/device_array.hpp>
 #include <annex/detail/error.hpp>
+#include <annex/detail/parallel_for.hpp>
 
+#include "stepper.hpp"
 #include "test_functions.hpp"
 
 namespace annex {
@@ -48,6 +50,9 @@ class ShiftedLauncher final : public Launcher<T> {
   int launch(const Job<T>& job, void* stream) const override {
     return kernels_->launch(job, stream);
   }
+  int evaluate(const T* points, int count, int dims, T* costs, void* stream) const override {
+    return kernels_->evaluate(points, count, dims, costs, stream);
+  }
 
  private:
   detail::Array<T> shift_;
@@ -89,16 +94,41 @@ int typeOf(const Function& function) {
   return dynamic_cast<const Fused<float>*>(&function) != nullptr ? CV_32F : CV_64F;
 }
 
-BatchFunction::Callback callbackOf(const Function& function) {
-  if (const auto* batched = dynamic_cast<const CallbackFunction*>(&function))
+template <typename T>
+const Fused<T>* fusedOf(const Function& function, const std::string& owner) {
+  const auto* fused = dynamic_cast<const Fused<T>*>(&function);
+  detail::require(fused == nullptr || fused->jobVersion() == kJobVersion, owner,
+                  ": the objective was compiled for another release; compile it again");
+  return fused;
+}
+
+template <typename T>
+BatchFunction::Callback callbackOf(const Function& function, [[maybe_unused]] Stream& stream, const std::string& owner) {
+  if (const auto* batched = dynamic_cast<const CallbackFunction*>(&function)) {
+    detail::require(batched->type == cv::traits::Type<T>::value, owner,
+                    ": a BatchFunction that is a constraint must have the objective's type");
     return std::cref(batched->callback);
-  return [&function](const GpuMat& candidates, GpuMat& costs, Stream& stream) {
-    const cv::Mat points = detail::onHost(candidates, stream);
-    cv::Mat_<double> values(points.rows, 1);
-    for (int i = 0; i < points.rows; ++i) values(i) = function.calc(points.ptr<double>(i));
-    costs.upload(values, stream);
+  }
+  if (const Fused<T>* fused = fusedOf<T>(function, owner)) {
+#ifdef ANNEX_WITH_CUDA
+    if (stream.backend() == Backend::CUDA) return cudaCallbackOf(*fused, stream);
+#endif
+    return [fused](const GpuMat& candidates, GpuMat& costs, Stream&) {
+      detail::parallelFor(candidates.rows, [&](int i) { *costs.ptr<T>(i) = fused->evaluate(candidates.ptr<T>(i)); });
+    };
+  }
+  return [&function](const GpuMat& candidates, GpuMat& costs, Stream& queue) {
+    const cv::Mat_<double> points = detail::onHost(candidates, queue);
+    cv::Mat_<T> values(points.rows, 1);
+    for (int i = 0; i < points.rows; ++i) values(i) = static_cast<T>(function.calc(points[i]));
+    costs.upload(values, queue);
   };
 }
+
+template const Fused<float>* fusedOf(const Function&, const std::string&);
+template const Fused<double>* fusedOf(const Function&, const std::string&);
+template BatchFunction::Callback callbackOf<float>(const Function&, Stream&, const std::string&);
+template BatchFunction::Callback callbackOf<double>(const Function&, Stream&, const std::string&);
 
 std::vector<double> valuesOf(cv::InputArray array, const char* name) {
   if (array.empty()) return {};

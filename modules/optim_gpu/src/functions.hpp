@@ -14,9 +14,14 @@ constexpr int kMaxDims = 1 << 20;
 // CV_32F or CV_64F.
 int typeOf(const Function& function);
 
-// Adapts any objective that is not fused into the kernel. The callback refers to `function`, which
-// must outlive it.
-BatchFunction::Callback callbackOf(const Function& function);
+// Null if it is not fused, or has another precision.
+template <typename T>
+const Fused<T>* fusedOf(const Function& function, const std::string& owner);
+
+// Adapts any objective or constraint to batches of T. The callback refers to `function`, which must
+// outlive it.
+template <typename T>
+BatchFunction::Callback callbackOf(const Function& function, Stream& stream, const std::string& owner);
 
 // The values of a host or device array that has one row or one column.
 std::vector<double> valuesOf(cv::InputArray array, const char* name);

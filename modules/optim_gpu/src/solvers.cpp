@@ -1,151 +1,81 @@
-// The four public classes: their settings, and minimize().
-#include <cfloat>
-#include <climits>
-
+// The five public classes.
 #include <annex/detail/arrays.hpp>
+#include <annex/detail/error.hpp>
 #include <annex/detail/files.hpp>
-#include <annex/detail/storage.hpp>
 
-#include "stepper.hpp"
+#include "options.hpp"
 
 namespace annex {
 namespace optim {
 namespace {
 
 using detail::require;
-using detail::requireRange;
-using Strategy = DifferentialEvolution::Strategy;
 
-constexpr int kFormatVersion = 1;
+// What an optimiser holds. GlobalOptimizer's functions that are not virtual reach it by a cast.
+class Setup {
+ public:
+  explicit Setup(const Owner& whose) : owner(whose) {}
+  virtual ~Setup() = default;
 
-// The options of all four optimisers. Each class exposes only those that it uses.
-struct Options {
-  cv::TermCriteria criteria{cv::TermCriteria::EPS, 0, 1e-12};
-  std::vector<double> lower;
-  std::vector<double> upper;
-  int population = 0;
-  int runs = 1;
-  int seed = 0;
-  Strategy strategy = Strategy::LShade;
-  double weight = 0.5;
-  double crossover = 0.9;
-  int localSteps = 40;
-  double memoryRate = 0;
-  double pitchRate = 0.3;
-  int lifetime = 5;
-  double dispersalRate = 0.25;
-  double swarming = 0.1;
+  static Setup& of(const GlobalOptimizer& optimizer) {
+    const auto* setup = dynamic_cast<const Setup*>(&optimizer);
+    require(setup != nullptr, "GlobalOptimizer: only this library's optimisers have this function");
+    return const_cast<Setup&>(*setup);
+  }
 
-  bool uses(int criterion) const { return (criteria.type & criterion) != 0; }
+  const Options& options() const { return options_; }
+  void adopt(const Options& changed) {
+    requireValid(changed, owner);
+    options_ = changed;
+  }
+  template <typename T>
+  void set(T Options::* option, const T& value) {
+    Options changed = options_;
+    changed.*option = value;
+    adopt(changed);
+  }
+
+  // `guess` is one more starting point, or empty.
+  Problem problemFor(int dims, int type, std::vector<double> guess) const {
+    detail::requireRange(owner.name, "the number of dimensions", dims, 1, kMaxDims);
+    require(population.empty() || population.cols == dims, owner.name, ": the initial population has ",
+            population.cols, " columns but the objective has ", dims, " variables");
+    if (!population.empty()) guess.insert(guess.end(), population.begin(), population.end());
+    return problemOf(options_, owner, dims, type, std::move(guess));
+  }
+
+  Owner owner;
+  std::vector<cv::Ptr<Function>> constraints;
+  cv::Mat_<double> population;
+
+ private:
+  Options options_;
 };
 
-// Calls visit(name, value, least, most).
-template <typename AnyOptions, typename Visit>
-void forNumbers(AnyOptions& options, Method method, Visit visit) {
-  visit("termType", options.criteria.type, 1, 3);
-  visit("maxCount", options.criteria.maxCount, options.uses(cv::TermCriteria::COUNT) ? 1 : INT_MIN,
-        INT_MAX);
-  visit("epsilon", options.criteria.epsilon, options.uses(cv::TermCriteria::EPS) ? 0 : -DBL_MAX,
-        DBL_MAX);
-  visit("populationSize", options.population, options.population == 0 ? 0 : 4, 1 << 22);
-  visit("runs", options.runs, 1, 1 << 16);
-  visit("seed", options.seed, INT_MIN, INT_MAX);
-  if (method == Method::Evolution) {
-    visit("strategy", options.strategy, 0, 2);
-    visit("weight", options.weight, 0, 2);
-    visit("crossover", options.crossover, 0, 1);
-  } else if (method == Method::Scatter) {
-    visit("localSteps", options.localSteps, 0, 1e6);
-  } else if (method == Method::Harmony) {
-    visit("memoryRate", options.memoryRate, 0, 1);
-    visit("pitchRate", options.pitchRate, 0, 1);
-  } else {
-    visit("lifetime", options.lifetime, 1, 1e6);
-    visit("dispersalRate", options.dispersalRate, 0, 1);
-    visit("swarming", options.swarming, 0, 10);
-  }
-}
-
-// A single bound applies to every dimension.
-double boundAt(const std::vector<double>& bounds, size_t d) {
-  return bounds[bounds.size() == 1 ? 0 : d];
-}
-
-void requireValid(const Options& options, Method method, const char* owner) {
-  forNumbers(options, method, [&](const char* name, auto value, double least, double most) {
-    requireRange(owner, name, static_cast<double>(value), least, most);
-  });
-  const size_t lowers = options.lower.size();
-  const size_t uppers = options.upper.size();
-  require(lowers == uppers || std::min(lowers, uppers) == 1, owner, ": there are ", lowers,
-          " lower bounds but ", uppers, " upper ones");
-  for (size_t d = 0; d < std::max(lowers, uppers); ++d) {
-    const double lower = boundAt(options.lower, d);
-    const double upper = boundAt(options.upper, d);
-    require(std::isfinite(lower) && std::isfinite(upper) && lower <= upper, owner,
-            ": the bounds of variable ", d, " are ", lower, " and ", upper,
-            " but must be finite, and the lower not above the upper");
-  }
-}
-
-// Moves a value back inside its bounds if rounding it to float has put it outside.
-void roundInward(cv::Mat_<float> point, const Options& options) {
-  size_t d = 0;
-  for (float& value : point) {
-    const double lower = boundAt(options.lower, d);
-    const double upper = boundAt(options.upper, d++);
-    const float next = std::nextafter(value, value < lower ? INFINITY : -INFINITY);
-    if ((value < lower || value > upper) && next >= lower && next <= upper) value = next;
-  }
-}
-
-Settings settingsOf(const Options& options, Method method, int dims) {
-  if (method == Method::Evolution && options.strategy == Strategy::LShade)
-    method = Method::AdaptiveEvolution;
-  const int perDimension = method == Method::Evolution ? 10 : 18;
-  const int usual = method == Method::Scatter    ? 50
-                    : method == Method::Harmony  ? 64
-                    : method == Method::Foraging ? 32
-                                                 : std::clamp(perDimension * dims, 100, 10000);
-  return {method,
-          dims,
-          options.population > 0 ? options.population : usual,
-          options.runs,
-          options.uses(cv::TermCriteria::COUNT) ? options.criteria.maxCount
-                                                : 20000 * std::min(dims, INT_MAX / 20000),
-          options.uses(cv::TermCriteria::EPS) ? options.criteria.epsilon : -1,
-          static_cast<uint32_t>(options.seed),
-          options.strategy == Strategy::Best1Bin,
-          options.weight,
-          options.crossover,
-          options.localSteps,
-          options.memoryRate > 0 ? options.memoryRate : 1 - 0.3 / dims,
-          options.pitchRate,
-          options.lifetime,
-          options.dispersalRate,
-          options.swarming};
-}
-
 template <typename Interface>
-class Solver : public Interface {
+class Solver : public Interface, public Setup {
   using Result = GlobalOptimizer::Result;
 
  public:
-  Solver(const char* owner, Method method) : owner_(owner), method_(method) {}
+  Solver(const char* name, Method method) : Setup({name, method}) {}
 
   using Interface::minimize;
   double minimize(cv::InputOutputArray x, Stream& stream) override {
     results_.clear();
-    results_ = solve(problemFrom(x), progress_, stream);
+    const Problem problem = problemFrom(x);
+    results_ = solve(problem, *function_, constraints, progress_, stream);
     const Result& best =
-        *std::min_element(results_.begin(), results_.end(),
-                          [](const Result& a, const Result& b) { return a.cost < b.cost; });
-    require(!best.x.empty(), owner_, ": the objective was NaN or +inf at all ", best.evaluations,
-            " points tried");
+        *std::min_element(results_.begin(), results_.end(), [](const Result& a, const Result& b) {
+          return std::pair(a.violation, a.cost) < std::pair(b.violation, b.cost);
+        });
+    require(!best.x.empty(), owner.name, ": the objective was NaN or +inf at all ", best.evaluations,
+            constraints.empty() ? " points tried" : " points tried, or a constraint was");
+    require(best.violation == 0, owner.name, ": none of ", best.evaluations,
+            " points tried meets the constraints; the least violation was ", best.violation);
     cv::Mat point = best.x;
     if (!x.empty()) point = point.reshape(1, x.rows());
     if (!x.empty() || x.fixedType()) point.convertTo(point, x.type());
-    if (point.type() == CV_32F) roundInward(point, options_);
+    if (point.type() == CV_32F) roundInward(point, options());
     detail::deliver(point, x, stream, "x");
     return best.cost;
   }
@@ -154,100 +84,54 @@ class Solver : public Interface {
   void setFunction(const cv::Ptr<Function>& function) override { function_ = function; }
   cv::Ptr<Function> getFunction() const override { return function_; }
   void setTermCriteria(const cv::TermCriteria& value) override { set(&Options::criteria, value); }
-  cv::TermCriteria getTermCriteria() const override { return options_.criteria; }
+  cv::TermCriteria getTermCriteria() const override { return options().criteria; }
   void setPopulationSize(int value) override { set(&Options::population, value); }
-  int getPopulationSize() const override { return options_.population; }
+  int getPopulationSize() const override { return options().population; }
   void setRuns(int value) override { set(&Options::runs, value); }
-  int getRuns() const override { return options_.runs; }
+  int getRuns() const override { return options().runs; }
   void setSeed(int value) override { set(&Options::seed, value); }
-  int getSeed() const override { return options_.seed; }
+  int getSeed() const override { return options().seed; }
   void setProgressCallback(ProgressCallback callback) override { progress_ = std::move(callback); }
 
   void setBounds(cv::InputArray lower, cv::InputArray upper) override {
-    Options changed = options_;
+    Options changed = options();
     changed.lower = valuesOf(lower, "setBounds: lower");
     changed.upper = valuesOf(upper, "setBounds: upper");
     adopt(changed);
   }
   void getBounds(cv::OutputArray lower, cv::OutputArray upper) const override {
-    detail::deliver(detail::columnOf(options_.lower), lower, Stream::Null(), "getBounds: lower");
-    detail::deliver(detail::columnOf(options_.upper), upper, Stream::Null(), "getBounds: upper");
+    detail::deliver(detail::columnOf(options().lower), lower, Stream::Null(), "getBounds: lower");
+    detail::deliver(detail::columnOf(options().upper), upper, Stream::Null(), "getBounds: upper");
   }
 
-  cv::String getDefaultName() const override { return std::string("annex_") + owner_; }
+  cv::String getDefaultName() const override { return std::string("annex_") + owner.name; }
   void save(const cv::String& path) const override { detail::saveAlgorithm(*this, path); }
 
-  void write(cv::FileStorage& storage) const override {
-    detail::writeSetting(storage, "formatVersion", kFormatVersion);
-    forNumbers(options_, method_, [&](const char* name, auto value, double, double) {
-      detail::writeSetting(storage, name, value);
-    });
-    if (storage.isOpened()) storage << "lower" << options_.lower << "upper" << options_.upper;
-  }
+  void write(cv::FileStorage& storage) const override { optim::write(storage, options(), owner); }
 
   void read(const cv::FileNode& map) override {
-    detail::requireFormatUpTo(map, owner_, kFormatVersion);
-    Options changed = options_;
-    forNumbers(changed, method_, [&](const char* name, auto& value, double, double) {
-      detail::readSetting(map, owner_, name, value);
-    });
-    for (const auto& [name, bounds] :
-         {std::pair{"lower", &changed.lower}, {"upper", &changed.upper}}) {
-      if (!map[name].empty()) bounds->clear();
-      for (const cv::FileNode value : map[name]) {
-        require(value.isReal() || value.isInt(), owner_, ": a stored ", name,
-                " bound is not a number");
-        bounds->push_back(value.real());
-      }
-    }
+    Options changed = options();
+    optim::read(map, changed, owner);
     adopt(changed);
   }
-
-  template <typename T>
-  void set(T Options::* option, const T& value) {
-    Options changed = options_;
-    changed.*option = value;
-    adopt(changed);
-  }
-
- protected:
-  const Options& options() const { return options_; }
 
  private:
-  void adopt(const Options& changed) {
-    requireValid(changed, method_, owner_);
-    options_ = changed;
-  }
-
   Problem problemFrom(cv::InputOutputArray x) const {
-    require(function_ != nullptr, owner_, ": there is no objective; call setFunction");
-    require(!options_.lower.empty(), owner_, ": there are no bounds; call setBounds");
+    require(function_ != nullptr, owner.name, ": there is no objective; call setFunction");
     const int dims = function_->getDims();
-    requireRange(owner_, "the number of dimensions", dims, 1, kMaxDims);
-    Problem problem{owner_, *function_, settingsOf(options_, method_, dims),
-                    {},     {},         valuesOf(x, "minimize: x")};
-    requireRange(owner_, "populationSize times runs",
-                 1.0 * problem.settings.population * options_.runs, 1, 1 << 28);
-    const size_t bounds = std::max(options_.lower.size(), options_.upper.size());
-    require(bounds == 1 || bounds == static_cast<size_t>(dims), owner_, ": there are bounds for ",
-            bounds, " variables but the objective has ", dims);
-    require(x.empty() || problem.guess.size() == static_cast<size_t>(dims), owner_, ": x has ",
-            problem.guess.size(), " values but the objective has ", dims, " variables");
-    require((x.empty() && !x.fixedType()) || x.depth() == CV_32F || x.depth() == CV_64F, owner_,
+    std::vector<double> guess = valuesOf(x, "minimize: x");
+    require(x.empty() || guess.size() == static_cast<size_t>(dims), owner.name, ": x has ",
+            guess.size(), " values but the objective has ", dims, " variables");
+    require((x.empty() && !x.fixedType()) || x.depth() == CV_32F || x.depth() == CV_64F, owner.name,
             ": x must be CV_32F or CV_64F");
-    if (!std::all_of(problem.guess.begin(), problem.guess.end(),
-                     [](double v) { return std::isfinite(v); }))
-      problem.guess.clear();
-    for (int d = 0; d < dims; ++d) {
-      problem.lower.push_back(boundAt(options_.lower, d));
-      problem.upper.push_back(boundAt(options_.upper, d));
+    for (const cv::Ptr<Function>& constraint : constraints) {
+      require(constraint->getDims() == dims, owner.name, ": a constraint has ", constraint->getDims(),
+              " variables but the objective has ", dims);
     }
-    return problem;
+    if (!std::all_of(guess.begin(), guess.end(), [](double v) { return std::isfinite(v); })) guess.clear();
+    return problemFor(dims, typeOf(*function_), std::move(guess));
   }
 
-  const char* owner_;
-  Method method_;
-  Options options_;
   cv::Ptr<Function> function_;
   ProgressCallback progress_;
   std::vector<Result> results_;
@@ -258,7 +142,10 @@ class EvolutionSolver final : public Solver<DifferentialEvolution> {
   EvolutionSolver() : Solver("DifferentialEvolution", Method::Evolution) {}
 
   Strategy getStrategy() const override { return options().strategy; }
-  void setWeight(double value) override { set(&Options::weight, value); }
+  void setWeight(double value) override {
+ set(&Options::weight, value);
+ set(&Options::dither, 0.0);
+ }
   double getWeight() const override { return options().weight; }
   void setCrossover(double value) override { set(&Options::crossover, value); }
   double getCrossover() const override { return options().crossover; }
@@ -294,12 +181,58 @@ class ForagingSolver final : public Solver<BacterialForaging> {
   double getSwarming() const override { return options().swarming; }
 };
 
+class CmaSolver final : public Solver<CmaEs> {
+ public:
+  CmaSolver() : Solver("CmaEs", Method::Cma) {}
+
+  void setStepSize(double value) override { set(&Options::stepSize, value); }
+  double getStepSize() const override { return options().stepSize; }
+  void setRestarts(int value) override { set(&Options::restarts, value); }
+  int getRestarts() const override { return options().restarts; }
+};
+
 }  // namespace
 }  // namespace optim
+
+using optim::Options;
+using optim::Setup;
+
+void GlobalOptimizer::setPolishing(bool polishes) { Setup::of(*this).set(&Options::polishes, polishes); }
+bool GlobalOptimizer::getPolishing() const { return Setup::of(*this).options().polishes; }
+
+void GlobalOptimizer::setConstraints(const std::vector<cv::Ptr<Function>>& constraints) {
+  for (const cv::Ptr<Function>& constraint : constraints)
+    detail::require(constraint != nullptr, "setConstraints: a constraint is null");
+  Setup::of(*this).constraints = constraints;
+}
+std::vector<cv::Ptr<optim::Function>> GlobalOptimizer::getConstraints() const { return Setup::of(*this).constraints; }
+
+void GlobalOptimizer::setIntegerVariables(const std::vector<int>& variables) { Setup::of(*this).set(&Options::integers, variables); }
+std::vector<int> GlobalOptimizer::getIntegerVariables() const { return Setup::of(*this).options().integers; }
+
+void GlobalOptimizer::setInitialPopulation(cv::InputArray points) {
+  cv::Mat values;
+  if (!points.empty()) detail::onHost(points, Stream::Null()).convertTo(values, CV_64F);
+  detail::require(values.channels() == 1 && values.dims <= 2 && cv::checkRange(values),
+                  "setInitialPopulation: points must be a matrix of one channel with finite values");
+  Setup::of(*this).population = values;
+}
+cv::Mat GlobalOptimizer::getInitialPopulation() const { return Setup::of(*this).population.clone(); }
+
+cv::Ptr<OptimizerSession> GlobalOptimizer::start(int dims, int type, Stream& stream) const {
+  detail::require(type == CV_32F || type == CV_64F, "start: type must be CV_32F or CV_64F");
+  return optim::startSession(Setup::of(*this).problemFor(dims, type, {}), stream);
+}
+
+void DifferentialEvolution::setDither(double range) { Setup::of(*this).set(&Options::dither, range); }
+double DifferentialEvolution::getDither() const { return Setup::of(*this).options().dither; }
+
+cv::Ptr<CmaEs> CmaEs::create() { return cv::makePtr<optim::CmaSolver>(); }
 
 cv::Ptr<DifferentialEvolution> DifferentialEvolution::create(Strategy strategy) {
   const auto solver = cv::makePtr<optim::EvolutionSolver>();
   solver->set(&optim::Options::strategy, strategy);
+  if (strategy == Strategy::Best1Bin) solver->setDither(optim::kUsualDither);
   return solver;
 }
 

@@ -21,17 +21,7 @@ std::unique_ptr<Stepper<T>> makeCpuStepper(const Fused<T>* fused);
 template <typename T>
 std::unique_ptr<Stepper<T>> makeCudaStepper(const Fused<T>* fused, Stream& stream);
 
-// driver.cpp
-struct Problem {
-  const char* owner;
-  const Function& function;
-  Settings settings;
-  std::vector<double> lower;  // a value per dimension
-  std::vector<double> upper;
-  std::vector<double> guess;  // or empty
-};
-
-std::vector<GlobalOptimizer::Result> solve(const Problem& problem, const ProgressCallback& progress,
-                                           Stream& stream);
+template <typename T>
+BatchFunction::Callback cudaCallbackOf(const Fused<T>& fused, Stream& stream);
 
 }  // namespace annex::optim

@@ -5,6 +5,9 @@
 /// batch of one. Of a symmetric matrix or a factor only the lower triangle is read. An output may
 /// be an input itself, but may not overlap one in any other way. Empty input gives empty output.
 ///
+/// Above order 4,608, float is factored with products of split half-precision numbers on GPUs where
+/// that is faster. They keep single precision; CholeskyOptions::Method::PlainFloat avoids them.
+///
 /// | Limit | |
 /// | --- | --- |
 /// | rows of a batch | 2^31 - 1 |
@@ -18,12 +21,13 @@
 
 namespace annex {
 
-/// How a GPU factors. Every valid choice is accurate. The CPU checks the values and uses Eigen.
+/// How a GPU factors. Every valid choice is accurate. The CPU checks the values and ignores them.
 struct CholeskyOptions {
   enum class Method {
     Auto = 0,  ///< the fastest for the size
     Own = 1,   ///< this library's kernels, with cuBLAS for large updates
     CuSolver = 2,
+    PlainFloat = 3,  ///< Own, without the split half-precision products
   };
   Method method = Method::Auto;
 
@@ -46,6 +50,10 @@ ANNEX_API void cholesky(cv::InputArray src, cv::OutputArray factor,
 ANNEX_API void choleskySolve(cv::InputArray factor, cv::InputArray rhs, cv::OutputArray x,
                              Stream& stream = Stream::Null());
 
+/// Solves L x = rhs, or if `transposed`, L^T x = rhs.
+ANNEX_API void solveTriangular(cv::InputArray factor, cv::InputArray rhs, cv::OutputArray x,
+                               bool transposed = false, Stream& stream = Stream::Null());
+
 /// The inverse of L L^T, exactly symmetric.
 ANNEX_API void choleskyInvert(cv::InputArray factor, cv::OutputArray inverse,
                               Stream& stream = Stream::Null());
@@ -54,13 +62,38 @@ ANNEX_API void choleskyInvert(cv::InputArray factor, cv::OutputArray inverse,
 ANNEX_API void choleskyLogDet(cv::InputArray factor, cv::OutputArray logDet,
                               Stream& stream = Stream::Null());
 
+/// What a damping value lambda adds to a matrix A.
+enum class Damping {
+  Identity = 0,  ///< lambda I, as in Levenberg's method
+  Diagonal = 1,  ///< lambda diag(A), as in Marquardt's
+};
+
+/// Factors and solves: (src + damping) x = rhs for each matrix. `damping` is one number for all, or
+/// one for each matrix; on the device it is a column of the matrices' type.
+///
+/// `status` is as in cholesky(), but a pivot is also bad if it is rounding noise: at most
+/// 2 (1 + sqrt(its number)) epsilon times its diagonal entry. Such a matrix gets x = 0.
+ANNEX_API void solveBatch(cv::InputArray src, cv::InputArray rhs, cv::OutputArray x,
+                          cv::OutputArray status = cv::noArray(),
+                          cv::InputArray damping = cv::noArray(), Damping kind = Damping::Identity,
+                          Stream& stream = Stream::Null());
+
+/// Minimises |J x - r| for `count` matrices J of one size, one below the other: solveBatch() of
+/// J^T J and J^T r. A Levenberg-Marquardt step subtracts x from the parameters. Rows of zeros pad a
+/// problem that has fewer residuals.
+ANNEX_API void leastSquaresBatch(cv::InputArray jacobians, cv::InputArray residuals, int count,
+                                 cv::OutputArray x, cv::OutputArray status = cv::noArray(),
+                                 cv::InputArray damping = cv::noArray(),
+                                 Damping kind = Damping::Identity, Stream& stream = Stream::Null());
+
 /// cv::solve for one matrix. `flags` must be cv::DECOMP_CHOLESKY, with cv::DECOMP_NORMAL for least
-/// squares. Blocks. If the matrix is not positive definite, sets `dst` to 0 and returns false.
+/// squares. Blocks. If a pivot is bad, as in solveBatch(), sets `dst` to 0 and returns false. A small
+/// system in host memory is solved on the CPU, whatever the stream.
 ANNEX_API bool solve(cv::InputArray src1, cv::InputArray src2, cv::OutputArray dst, int flags,
                      Stream& stream = Stream::Null());
 
-/// cv::invert for one matrix. `flags` must be cv::DECOMP_CHOLESKY. Blocks. Returns 1 or, if the
-/// matrix is not positive definite, sets `dst` to 0 and returns 0.
+/// cv::invert for one matrix. `flags` must be cv::DECOMP_CHOLESKY. Blocks. Returns 1 or, where
+/// solve() would fail, sets `dst` to 0 and returns 0.
 ANNEX_API double invert(cv::InputArray src, cv::OutputArray dst, int flags,
                         Stream& stream = Stream::Null());
 

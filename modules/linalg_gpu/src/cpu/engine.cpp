@@ -1,10 +1,11 @@
-// The CPU back end, on Eigen. Threads work on different matrices of a batch, or on different blocks
-// of a single matrix.
+// The CPU back end. Threads work on different matrices of a batch, or on different blocks of a
+// single matrix.
 #include "engine.hpp"
 
-#include <limits>
-
 #include <Eigen/Core>
+
+#include "cpu/dense.hpp"
+#include "cpu/systems.hpp"
 
 namespace annex::linalg {
 namespace {
@@ -20,65 +21,14 @@ auto mapOf(View<T> view) {
                                           Eigen::OuterStride<>(view.step / sizeof(T)));
 }
 
-// Calls body(first, count) for parts of `total` items.
-template <typename Body>
-void forParts(int total, int part, Body body) {
-  cv::parallel_for_({0, (total - 1) / part + 1}, [&](const cv::Range& range) {
-    for (int i = range.start; i < range.end; ++i) body(i * part, std::min(part, total - i * part));
-  });
-}
-
 template <typename Body>
 void forMatrices(int count, Body body) {
   // OpenCV runs a nested parallel loop on one thread, so a single matrix must skip this outer loop.
   if (count == 1) return body(0);
-  cv::parallel_for_({0, count}, [&](const cv::Range& range) {
+  const auto run = [&](const cv::Range& range) {
     for (int i = range.start; i < range.end; ++i) body(i);
-  });
-}
-
-// Factors the diagonal block from `first` to `end`. Eigen's own LLT is not used, because it neither
-// rejects NaN nor reports which pivot failed.
-template <typename T>
-int factorCorner(View<T> a, int first, int end) {
-  for (int y = first; y < end; ++y) {
-    T* row = a.row(y);
-    for (int x = first; x <= y; ++x) {
-      using Row = Eigen::Map<const Eigen::Matrix<T, Eigen::Dynamic, 1>>;
-      const T rest = row[x] - Row(row + first, x - first).dot(Row(a.row(x) + first, x - first));
-      row[x] = x < y ? rest / a(x, x) : std::sqrt(rest);
-    }
-    if (row[y] > 0 && std::isfinite(row[y])) continue;
-    row[y] = std::numeric_limits<T>::quiet_NaN();
-    return y + 1;
-  }
-  return 0;
-}
-
-template <typename T>
-int factorInPlace(View<T> view) {
-  const int order = view.cols;
-  const int block = order <= 512 ? 32 : 128;
-  auto a = mapOf(view);
-  for (int k = 0;; k += block) {
-    const int next = std::min(k + block, order);
-    const int pivot = factorCorner(view, k, next);
-    if (pivot != 0 || next == order) return pivot;
-    forParts(order - next, 256, [&](int first, int rows) {
-      a.block(k, k, block, block)
-          .transpose()
-          .template triangularView<Eigen::Upper>()
-          .template solveInPlace<Eigen::OnTheRight>(a.block(next + first, k, rows, block));
-    });
-    forParts(order - next, 128, [&](int first, int rows) {
-      const auto panel = a.block(next + first, k, rows, block);
-      a.block(next + first, next, rows, first).noalias() -=
-          panel * a.block(next, k, first, block).transpose();
-      a.block(next + first, next + first, rows, rows)
-          .template selfadjointView<Eigen::Lower>()
-          .rankUpdate(panel, -1);
-    });
-  }
+  };
+  cv::parallel_for_({0, count}, run, 8.0 * cv::getNumThreads());
 }
 
 template <typename T>
@@ -93,30 +43,21 @@ class CpuEngine final : public Engine<T> {
         std::memmove(out.row(y), src.row(index * order + y), sizeof(T) * (y + 1));
         std::fill(out.row(y) + y + 1, out.row(y) + order, T{0});
       }
-      status(index, 0) = factorInPlace(out);
+      status(index, 0) = cpu::Dense<T>::factor(out);
     });
   }
 
-  void solve(Context&, View<const T> factor, View<T> x) const override {
+  void solve(Context&, View<const T> factor, View<T> x, Passes passes) const override {
     const int order = factor.cols;
     forMatrices(factor.rows / order, [&](int index) {
-      const auto lower = mapOf(matrixOf(factor, index, order));
-      forParts(x.cols, 128, [&](int first, int cols) {
-        auto part = mapOf(View<T>{x.row(index * order) + first, x.step, order, cols});
-        lower.template triangularView<Eigen::Lower>().solveInPlace(part);
-        lower.transpose().template triangularView<Eigen::Upper>().solveInPlace(part);
-      });
+      cpu::Dense<T>::solve(matrixOf(factor, index, order), matrixOf(x, index, order), passes);
     });
   }
 
-  void invert(Context& context, View<const T> factor, View<T> inverse) const override {
+  void invert(Context&, View<const T> factor, View<T> inverse) const override {
     const int order = factor.cols;
-    const int count = factor.rows / order;
-    forMatrices(count, [&](int index) { mapOf(matrixOf(inverse, index, order)).setIdentity(); });
-    solve(context, factor, inverse);
-    forMatrices(count, [&](int index) {
-      auto matrix = mapOf(matrixOf(inverse, index, order));
-      matrix.template triangularView<Eigen::StrictlyUpper>() = matrix.transpose();
+    forMatrices(factor.rows / order, [&](int index) {
+      cpu::Dense<T>::invert(matrixOf(factor, index, order), matrixOf(inverse, index, order));
     });
   }
 
@@ -129,11 +70,14 @@ class CpuEngine final : public Engine<T> {
     });
   }
 
-  void crossProduct(Context&, View<const T> a, View<const T> b, View<T> out) const override {
-    forParts(out.rows, 128, [&](int first, int rows) {
-      mapOf(out).middleRows(first, rows).noalias() =
-          mapOf(a).middleCols(first, rows).transpose() * mapOf(b);
-    });
+  void solveSystems(Context&, const Systems<T>& systems) const override {
+    forMatrices(systems.count(),
+                [&](int index) { systems.status(index, 0) = cpu::solveSystem(systems, index); });
+  }
+
+  void invertMatrix(Context&, View<const T> matrix, View<T> inverse,
+                    View<int> status) const override {
+    status(0, 0) = cpu::invertMatrix(matrix, inverse);
   }
 };
 

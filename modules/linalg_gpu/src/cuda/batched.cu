@@ -1,5 +1,6 @@
 // Kernels for matrices that fit in registers or shared memory, so that each element in global
 // memory is read once and written once.
+#include "cuda/progress.cuh"
 #include "cuda/triangle.cuh"
 
 namespace annex::linalg::cuda {
@@ -34,19 +35,17 @@ void launchSmall(const Batch<T>& batch, cudaStream_t stream) {
 }
 
 template <typename T>
-__global__ void __launch_bounds__(256, 2) mediumKernel(Batch<T> batch) {
+__global__ void __launch_bounds__(256) mediumKernel(Batch<T> batch, bool reuses) {
   awaitPreviousKernel();
   extern __shared__ uint4 shared[];
-  auto* pieces = reinterpret_cast<Piece<T>*>(shared);
   const auto index = static_cast<int>(blockIdx.x);
-  const int side = divUp(batch.order(), kWarpSize);
-  loadTriangle(pieces, side, matrixOf(batch.src, index, batch.order()), 0);
-  __syncthreads();
-  factorTriangle(pieces, side);
-  storeTriangle(pieces, side, matrixOf(batch.dst, index, batch.order()), 0);
-  if (warpIndex() > 0) return;
-  const int bad = badPivotOf(pieces, side);
-  if (laneIndex() == 0) batch.status(index, 0) = bad;
+  const Pieces<T> pieces{reinterpret_cast<Piece<T>*>(shared), divUp(batch.order(), kWarpSize), reuses};
+  const View<T> dst = matrixOf(batch.dst, index, batch.order());
+  factorMatrix(pieces, matrixOf(batch.src, index, batch.order()), [](int) {}, [&](int y, int x) {
+    store(*pieces.at(y, x), placeIn(dst, kWarpSize * y, kWarpSize * x));
+    if (x != y) return storeZeros(placeIn(dst, kWarpSize * x, kWarpSize * y));
+    reportPivot(batch.status.row(index), kWarpSize * y, badPivotOf(*pieces.at(y, y)));
+  });
 }
 
 }  // namespace
@@ -67,11 +66,10 @@ size_t mediumSharedBytes(int order) {
 
 template <typename T>
 void factorMedium(const Batch<T>& batch, cudaStream_t stream) {
-  // Fewer warps per block let more blocks be resident, so that others have work while one block is
-  // in a serial step.
-  const int threads = batch.order() <= 64 ? 64 : batch.order() <= 128 ? 128 : 256;
-  launch(mediumKernel<T>, {dim3(batch.count()), dim3(threads), mediumSharedBytes<T>(batch.order())},
-         stream, batch);
+  const int threads = mediumThreads(batch.order(), batch.count());
+  const bool reuses = batch.order() > 64;
+  const size_t shared = mediumSharedBytes<T>(batch.order()) - (reuses ? sizeof(Piece<T>) : 0);
+  launch(mediumKernel<T>, {dim3(batch.count()), dim3(threads), shared}, stream, batch, reuses);
 }
 
 template void factorSmall(const Batch<float>&, cudaStream_t);

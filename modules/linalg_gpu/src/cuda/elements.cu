@@ -134,6 +134,43 @@ void settleStatus(View<T> factor, const int* info, View<int> status, cudaStream_
   });
 }
 
+template <typename T>
+void addDamping(const Systems<T>& systems, View<T> damped, cudaStream_t stream) {
+  forElements(systems.count(), systems.order(), stream, [=] __device__(int index, int y) {
+    T& diagonal = damped(index * systems.order() + y, y);
+    diagonal = systems.damperOf(index)(diagonal);
+  });
+}
+
+template <typename T>
+void refuseNoise(const Systems<T>& systems, View<const T> factors, cudaStream_t stream) {
+  forWarps(systems.count(), stream, [=] __device__(int index, int lane) {
+    const int order = systems.order();
+    int good = order;
+#pragma unroll 4
+    for (int y = lane; y < order; y += kWarpSize) {
+      const T root = factors(index * order + y, y);
+      const T diagonal = systems.damperOf(index)(systems.matrices(index * order + y, y));
+      if (detail::isNoise(root * root, diagonal, y)) good = lesser(good, y);
+    }
+    good = -detail::warpMax(-good);
+    if (lane == 0) systems.status(index, 0) = good < order ? good + 1 : 0;
+  });
+}
+
+template <typename T>
+void copySides(const Systems<T>& systems, cudaStream_t stream) {
+  forElements(systems.x.rows, systems.x.cols, stream,
+              [=] __device__(int y, int x) { systems.x(y, x) = systems.rhs(y, x); });
+}
+
+template <typename T>
+void zeroFailures(const Systems<T>& systems, cudaStream_t stream) {
+  forElements(systems.x.rows, systems.x.cols, stream, [=] __device__(int y, int x) {
+    if (systems.status(y / systems.order(), 0) != 0) systems.x(y, x) = 0;
+  });
+}
+
 void listAddresses(const void* first, size_t stride, int count, void** addresses,
                    cudaStream_t stream) {
   auto* bytes = static_cast<char*>(const_cast<void*>(first));
@@ -164,6 +201,10 @@ void correct(const Correction& job, cudaStream_t stream) {
   template void moveTriangle(Triangle, View<const T>, View<T>, cudaStream_t); \
   template void setIdentities(View<T>, cudaStream_t);                         \
   template void sumLogDiagonals(View<const T>, View<double>, cudaStream_t);   \
+  template void addDamping(const Systems<T>&, View<T>, cudaStream_t); \
+  template void refuseNoise(const Systems<T>&, View<const T>, cudaStream_t); \
+  template void copySides(const Systems<T>&, cudaStream_t); \
+  template void zeroFailures(const Systems<T>&, cudaStream_t); \
   template void settleStatus(View<T>, const int*, View<int>, cudaStream_t)
 ANNEX_INSTANTIATE(float);
 ANNEX_INSTANTIATE(double);

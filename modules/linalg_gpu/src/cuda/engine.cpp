@@ -2,6 +2,7 @@
 #include "engine.hpp"
 
 #include <annex/detail/cuda/runtime.hpp>
+#include <annex/detail/device_array.hpp>
 
 #include "cuda/factorization.hpp"
 #include "cuda/libraries.hpp"
@@ -13,6 +14,19 @@ namespace {
 using detail::cudaStreamOf;
 using detail::DeviceScope;
 
+// cuBLAS reads the rows of a triangular matrix up to a multiple of 32 columns, so they are padded.
+template <typename T>
+struct Work {
+  Work(Context& context, int rows, int cols)
+      : stride(cols > kLargestSmallOrder ? detail::roundUp(cols, 32) : cols),
+        memory(context, detail::offsetOf(rows, stride)),
+        view{memory.data(), stride * sizeof(T), rows, cols} {}
+
+  int stride;
+  detail::Array<T> memory;
+  View<T> view;
+};
+
 template <typename T>
 class CudaEngine final : public Engine<T> {
  public:
@@ -22,20 +36,20 @@ class CudaEngine final : public Engine<T> {
     factorBatch<T>(context, {src, dst, status}, options);
   }
 
-  void solve(Context& context, View<const T> factor, View<T> x) const override {
+  void solve(Context& context, View<const T> factor, View<T> x, Passes passes) const override {
     const DeviceScope scope(context.device());
     const bool manyThin = factor.rows > factor.cols && x.cols < 8;
     if (factor.cols <= (manyThin ? kLargestSubstitution : kLargestSmallOrder)) {
-      substitute(factor, x, cudaStreamOf(context));
+      substitute(factor, x, passes, cudaStreamOf(context));
     } else {
-      Libraries<T>::solve(context, factor, x);
+      Libraries<T>::solve(context, factor, x, passes);
     }
   }
 
   void invert(Context& context, View<const T> factor, View<T> inverse) const override {
     const DeviceScope scope(context.device());
     setIdentities(inverse, cudaStreamOf(context));
-    solve(context, factor, inverse);
+    solve(context, factor, inverse, {});
     moveTriangle(Triangle::MirrorLower, readOnly(inverse), inverse, cudaStreamOf(context));
   }
 
@@ -44,10 +58,46 @@ class CudaEngine final : public Engine<T> {
     sumLogDiagonals(factor, out, cudaStreamOf(context));
   }
 
-  void crossProduct(Context& context, View<const T> a, View<const T> b,
-                    View<T> out) const override {
+  void solveSystems(Context& context, const Systems<T>& systems) const override {
     const DeviceScope scope(context.device());
-    Libraries<T>::crossProduct(context, a, b, out);
+    cudaStream_t stream = cudaStreamOf(context);
+    if (canSolveInOneLaunch(systems)) return solveInOneLaunch(systems, stream);
+    const Work<T> square(context, systems.x.rows, systems.order());
+    if (systems.isLeastSquares) {
+      const Work<T> sides(context, systems.x.rows, systems.x.cols);
+      for (const auto& [right, product] :
+           {std::pair(systems.matrices, square.view), std::pair(systems.rhs, sides.view)})
+        Libraries<T>::crossProduct(context, systems.matrices, right, product, systems.count());
+      return solveSystems(context, {readOnly(square.view), readOnly(sides.view), systems.x,
+                                    systems.status, systems.order(), false, systems.damping,
+                                    systems.isDampingRelative});
+    }
+    factorStrictly(context, systems, square.view);
+    if (systems.x.data != systems.rhs.data) copySides(systems, stream);
+    solve(context, readOnly(square.view), systems.x, {});
+    zeroFailures(systems, stream);
+  }
+
+  void invertMatrix(Context& context, View<const T> matrix, View<T> inverse,
+                    View<int> status) const override {
+    const DeviceScope scope(context.device());
+    const Systems<T> system{matrix, {}, inverse, status, matrix.rows};
+    const Work<T> factor(context, matrix.rows, matrix.cols);
+    factorStrictly(context, system, factor.view);
+    invert(context, readOnly(factor.view), inverse);
+    zeroFailures(system, cudaStreamOf(context));
+  }
+
+ private:
+  static void factorStrictly(Context& context, const Systems<T>& systems, View<T> factors) {
+    cudaStream_t stream = cudaStreamOf(context);
+    const bool isDamped = systems.damping.rows > 0;
+    if (isDamped) {
+      moveTriangle(Triangle::CopyLower, systems.matrices, factors, stream);
+      addDamping(systems, factors, stream);
+    }
+    factorBatch<T>(context, {isDamped ? readOnly(factors) : systems.matrices, factors, systems.status}, {});
+    refuseNoise(systems, readOnly(factors), stream);
   }
 };
 

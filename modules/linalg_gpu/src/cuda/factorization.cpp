@@ -47,6 +47,10 @@ TiledShape shapeFor(const Batch<T>& batch, const CholeskyOptions& options) {
   // Blocks that only spin slow down the block that they wait for, so small problems get fewer
   // blocks.
   const int perMultiprocessor = many ? 4 : side > 1400 ? 2 : 1;
+  if (options.blocks + options.threads + options.tile == 0 && fitsShared(columnsSharedBytes<T>())) {
+    const bool isBusy = side > 2560 && (batch.count() > 1 || std::is_same_v<T, float>);
+    return {(isBusy ? (batch.count() > 1 ? 3 : 2) : 1) * detail::multiprocessors(), 0, 32, true};
+  }
   const TiledShape shape{either(options.blocks, perMultiprocessor * detail::multiprocessors()),
                          either(options.threads, 128), either(options.tile, large ? 64 : 32)};
   detail::require(fitsShared(tiledSharedBytes<T>(shape.tile)), "cholesky: options.tile is ",
@@ -70,10 +74,11 @@ struct UrgentQueue {
 template <typename T>
 class Blocked {
  public:
-  Blocked(Context& context, const Batch<T>& batch, const TiledShape& shape)
+  Blocked(Context& context, const Batch<T>& batch, const TiledShape& shape, bool splits)
       : main_{context, {}},
         batch_(batch),
         shape_(shape),
+        splits_(splits),
         width_(batch.order() <= kLargestUnblocked<T> ? batch.order()
                                                      : detail::roundUp(kPanelWidth<T>, shape.tile)),
         panels_(detail::divUp(batch.order(), width_)),
@@ -88,7 +93,7 @@ class Blocked {
     // overlapped.
     const int band = (std::is_same_v<T, double> && batch_.order() > 12000 ? 4096 : 2048) / width_;
     Queue urgent{detail::contextOf(context.attached<UrgentQueue>().stream), {}};
-    if (std::is_same_v<T, float> && hasSplitUpdate()) {
+    if (std::is_same_v<T, float> && splits_ && hasSplitUpdate()) {
       for (Queue* queue : {&main_, &urgent})
         queue->split = {context, splitUpdateBytes(batch_.order(), band * width_)};
     }
@@ -131,8 +136,9 @@ class Blocked {
   // largest possible inner dimension.
   void factor(const Queue& queue, int first, int end) {
     if (end - first == 1 || (end == panels_ && isTail(first))) {
-      return factorTiled(batch_, columnOf(first), columnOf(end), shape_,
-                         counters_.data() + countersPerPanel_ * first, queue.stream());
+      unsigned* counters = counters_.data() + countersPerPanel_ * first;
+      if (shape_.byColumns) return factorColumns(batch_, columnOf(first), columnOf(end), shape_.blocks, counters, queue.stream());
+      return factorTiled(batch_, columnOf(first), columnOf(end), shape_, counters, queue.stream());
     }
     const int middle = (first + end) / 2;
     factor(queue, first, middle);
@@ -158,12 +164,17 @@ class Blocked {
         return;
       }
     }
-    Libraries<T>::update(queue.context, panel, target, batch_.count(), order);
+    // In float, a longer sum would absorb the small terms that follow a large one.
+    const int depth = std::is_same_v<T, float> ? kPanelWidth<T> : panel.cols;
+    for (int x = 0; x < panel.cols; x += depth) {
+      Libraries<T>::update(queue.context, {panel.data + x, panel.step, panel.rows, std::min(depth, panel.cols - x)}, target, batch_.count(), order);
+    }
   }
 
   Queue main_;
   Batch<T> batch_;
   TiledShape shape_;
+  bool splits_;
   int width_;
   int panels_;
   size_t countersPerPanel_;
@@ -181,7 +192,7 @@ void factorBatch(Context& context, const Batch<T>& batch, const CholeskyOptions&
     if (batch.order() <= kLargestSmallOrder) return factorSmall(batch, stream);
     if (fitsShared(mediumSharedBytes<T>(batch.order()))) return factorMedium(batch, stream);
   }
-  Blocked<T>(context, batch, shapeFor(batch, options)).run();
+  Blocked<T>(context, batch, shapeFor(batch, options), options.method != CholeskyOptions::Method::PlainFloat).run();
 }
 
 template void factorBatch(Context&, const Batch<float>&, const CholeskyOptions&);

@@ -3,7 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "items.hpp"
+#include "refinement.hpp"
 
 namespace annex::linalg::cuda {
 
@@ -27,11 +27,18 @@ size_t mediumSharedBytes(int order);
 template <typename T>
 void factorMedium(const Batch<T>& batch, cudaStream_t stream);
 
+// systems.cu. Factors and solves in one launch, if the order and the right-hand sides are few enough.
+template <typename T>
+bool canSolveInOneLaunch(const Systems<T>& systems);
+template <typename T>
+void solveInOneLaunch(const Systems<T>& systems, cudaStream_t stream);
+
 // tiled.cu
 struct TiledShape {
   int blocks;
   int threads;
   int tile;
+  bool byColumns = false;  // columns.cu stands in, and has its own number of threads
 };
 template <typename T>
 size_t tiledSharedBytes(int tile);
@@ -45,6 +52,13 @@ template <typename T>
 void factorTiled(const Batch<T>& batch, int first, int end, const TiledShape& shape,
                  unsigned* counters, cudaStream_t stream);
 
+// columns.cu. The same for tiles of 32.
+template <typename T>
+size_t columnsSharedBytes();
+template <typename T>
+void factorColumns(const Batch<T>& batch, int first, int end, int blocks, unsigned* counters,
+                   cudaStream_t stream);
+
 // split_update.cu. The depth, which is the number of the panel's columns, must be a multiple of 32.
 bool hasSplitUpdate();
 size_t splitUpdateBytes(int rows, int depth);
@@ -54,7 +68,7 @@ void splitUpdate(View<const float> panel, View<float> target, void* work, cudaSt
 // substitution.cu. Part of a warp per matrix and right-hand side.
 constexpr int kLargestSubstitution = 512;
 template <typename T>
-void substitute(View<const T> factor, View<T> x, cudaStream_t stream);
+void substitute(View<const T> factor, View<T> x, Passes passes, cudaStream_t stream);
 
 // elements.cu. All of these take batches.
 // A trailing update may read and write up to this many columns to the right of the diagonal.
@@ -74,6 +88,15 @@ void sumLogDiagonals(View<const T> factor, View<double> out, cudaStream_t stream
 // Turns cuSOLVER's `info` and the diagonal into our status, and marks a bad pivot.
 template <typename T>
 void settleStatus(View<T> factor, const int* info, View<int> status, cudaStream_t stream);
+// The steps around a factorisation that make it a solve. `damped` has the matrices' lower triangles.
+template <typename T>
+void addDamping(const Systems<T>& systems, View<T> damped, cudaStream_t stream);
+template <typename T>
+void refuseNoise(const Systems<T>& systems, View<const T> factors, cudaStream_t stream);
+template <typename T>
+void copySides(const Systems<T>& systems, cudaStream_t stream);
+template <typename T>
+void zeroFailures(const Systems<T>& systems, cudaStream_t stream);
 void listAddresses(const void* first, size_t stride, int count, void** addresses,
                    cudaStream_t stream);
 void narrow(const Narrowing& job, cudaStream_t stream);

@@ -166,7 +166,7 @@ void Libraries<T>::update(Context& context, View<const T> panel, View<T> target,
 }
 
 template <typename T>
-void Libraries<T>::solve(Context& context, View<const T> factor, View<T> x) {
+void Libraries<T>::solve(Context& context, View<const T> factor, View<T> x, Passes passes) {
   const int order = factor.cols;
   const int count = factor.rows / order;
   if (count > 1 && order <= kLargestBatchedOrder) {
@@ -174,6 +174,7 @@ void Libraries<T>::solve(Context& context, View<const T> factor, View<T> x) {
     const detail::Array<T*> sides = addressesOf(context, x, order);
     for (int first = 0; first < count; first += kMostPerCall) {
       for (const cublasOperation_t operation : {CUBLAS_OP_N, CUBLAS_OP_T}) {
+        if (!(operation == CUBLAS_OP_N ? passes.forward : passes.backward)) continue;
         call<T>(ANNEX_CUBLAS(cublasStrsmBatched), ANNEX_CUBLAS(cublasDtrsmBatched), blas(context),
                 CUBLAS_SIDE_RIGHT, kOurLower, operation, CUBLAS_DIAG_NON_UNIT, x.cols, order,
                 &kOne<T>, factors.data() + first, leading(factor), sides.data() + first, leading(x),
@@ -184,6 +185,7 @@ void Libraries<T>::solve(Context& context, View<const T> factor, View<T> x) {
   }
   for (int first = 0; first < factor.rows; first += order) {
     for (const bool forward : {true, false}) {
+      if (!(forward ? passes.forward : passes.backward)) continue;
       if (x.cols == 1) {
         call<T>(ANNEX_CUBLAS(cublasStrsv), ANNEX_CUBLAS(cublasDtrsv), blas(context), kOurLower,
                 forward ? CUBLAS_OP_T : CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, order, factor.row(first),
@@ -199,10 +201,12 @@ void Libraries<T>::solve(Context& context, View<const T> factor, View<T> x) {
 }
 
 template <typename T>
-void Libraries<T>::crossProduct(Context& context, View<const T> a, View<const T> b, View<T> out) {
-  call<T>(ANNEX_CUBLAS(cublasSgemm), ANNEX_CUBLAS(cublasDgemm), blas(context), CUBLAS_OP_N,
-          CUBLAS_OP_T, b.cols, a.cols, a.rows, &kOne<T>, b.data, leading(b), a.data, leading(a),
-          &kZero<T>, out.data, leading(out));
+void Libraries<T>::crossProduct(Context& context, View<const T> a, View<const T> b, View<T> out, int count) {
+  const long long rows = a.rows / count;
+  call<T>(ANNEX_CUBLAS(cublasSgemmStridedBatched), ANNEX_CUBLAS(cublasDgemmStridedBatched),
+          blas(context), CUBLAS_OP_N, CUBLAS_OP_T, b.cols, a.cols, a.rows / count, &kOne<T>, b.data,
+          leading(b), rows * leading(b), a.data, leading(a), rows * leading(a), &kZero<T>, out.data,
+          leading(out), static_cast<long long>(a.cols) * leading(out), count);
 }
 
 template <typename T>

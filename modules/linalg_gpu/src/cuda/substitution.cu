@@ -11,7 +11,7 @@ constexpr int kThreads = 128;
 // multiple of each row from the vector.
 template <typename T>
 __global__ void __launch_bounds__(kThreads)
-    substituteKernel(View<const T> factor, View<T> x, int lanes) {
+    substituteKernel(View<const T> factor, View<T> x, Passes passes, int lanes) {
   awaitPreviousKernel();
   extern __shared__ uint4 shared[];
   const int order = factor.cols;
@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(kThreads)
   // Element i always belongs to lane i % lanes, so the lanes communicate only by shuffles and need
   // no barrier.
   for (int i = rank; i < order; i += lanes) values[i] = exists ? x(first + i, col) : 0;
-  for (int y = 0; y < order; ++y) {
+  for (int y = 0; y < order && passes.forward; ++y) {
     const T* row = factor.row(first + y);
     const T pivot = row[y];
     T sum = 0;
@@ -32,7 +32,7 @@ __global__ void __launch_bounds__(kThreads)
     for (int other = 1; other < lanes; other *= 2) sum += __shfl_xor_sync(kAllLanes, sum, other);
     if (rank == (y & (lanes - 1))) values[y] = (values[y] - sum) / pivot;
   }
-  for (int y = order - 1; y >= 0; --y) {
+  for (int y = order - 1; y >= 0 && passes.backward; --y) {
     const T* row = factor.row(first + y);
     T solved = 0;
     if (rank == (y & (lanes - 1))) solved = values[y] /= row[y];
@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace
 
 template <typename T>
-void substitute(View<const T> factor, View<T> x, cudaStream_t stream) {
+void substitute(View<const T> factor, View<T> x, Passes passes, cudaStream_t stream) {
   const int order = factor.cols;
   // Many right-hand sides share each load of the factor. Fewer lanes per system are then better, as
   // fewer of them are idle.
@@ -56,10 +56,10 @@ void substitute(View<const T> factor, View<T> x, cudaStream_t stream) {
   launch(substituteKernel<T>,
          {dim3(static_cast<unsigned>(divUp<size_t>(threads, kThreads))), kThreads,
           sizeof(T) * kThreads / lanes * order},
-         stream, factor, x, lanes);
+         stream, factor, x, passes, lanes);
 }
 
-template void substitute(View<const float>, View<float>, cudaStream_t);
-template void substitute(View<const double>, View<double>, cudaStream_t);
+template void substitute(View<const float>, View<float>, Passes, cudaStream_t);
+template void substitute(View<const double>, View<double>, Passes, cudaStream_t);
 
 }  // namespace annex::linalg::cuda

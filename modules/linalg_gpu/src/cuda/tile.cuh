@@ -22,6 +22,10 @@ using detail::lesser;
 using detail::threadIndex;
 using detail::warpIndex;
 
+// The shuffle tells the compiler that all lanes have the same value. Within a branch that it takes
+// for divergent, each __syncwarp() is a real barrier, and factor() spills registers around those.
+__device__ __forceinline__ int uniform(int value) { return __shfl_sync(kAllLanes, value, 0); }
+
 // The values of one 16-byte load, the widest that a thread can make.
 template <typename T>
 struct alignas(16) Pack {
@@ -57,6 +61,18 @@ __device__ __forceinline__ Place<T> placeIn(View<T> matrix, int y, int x) {
   return {matrix.row(y) + x, matrix.step / sizeof(T), matrix.rows - y, matrix.cols - x, y == x};
 }
 
+// Brings a piece into the L2 cache, with a lane per row.
+template <typename T>
+__device__ __forceinline__ void prefetch(const Place<const T>& from) {
+  constexpr int kPerRequest = 64 / sizeof(T);
+  const int cols = from.onDiagonal ? laneIndex() + 1 : kWarpSize;
+#pragma unroll
+  for (int x = 0; x < kWarpSize; x += kPerRequest) {
+    if (laneIndex() < from.rows && x < cols)
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(from.corner + laneIndex() * from.stride + x));
+  }
+}
+
 // A lane per column. The loads bypass the L1 cache, since another block may just have written the
 // data.
 template <typename T, int N>
@@ -72,15 +88,15 @@ __device__ __forceinline__ void load(Piece<T, N>& piece, const Place<const T>& f
   } else {
     const int first = from.onDiagonal ? col : 0;
     const unsigned count = detail::greater(from.rows - first, 0);
-    const int unit = from.onDiagonal ? col : -1;
 #pragma unroll
     for (int i = 0; i < N; ++i, source += from.stride) {
       packs[i / kPack].values[i % kPack] =
-          static_cast<unsigned>(i - first) < count ? __ldcg(source) : T(i == unit ? 1 : 0);
+          static_cast<unsigned>(i - first) < count ? __ldcg(source) : T{0};
     }
   }
 #pragma unroll
   for (int p = 0; p < N / kPack; ++p) piece.packAt(laneIndex() - col + p * kPack, col) = packs[p];
+  if (from.onDiagonal && col >= from.rows) piece.columns[col][laneIndex()] = 1;
 }
 
 template <typename T, int N>
@@ -89,6 +105,15 @@ __device__ __forceinline__ void store(Piece<T, N>& piece, const Place<T>& to) {
   const int col = laneIndex() % N;
   const int rows = col < to.cols ? to.rows : 0;
   T* target = to.corner + col;
+  if (N == kWarpSize && to.rows >= N && to.cols >= N) {
+#pragma unroll
+    for (int p = 0; p < N / kPack; ++p) {
+      const Pack<T> pack = piece.packAt(p * kPack, col);
+#pragma unroll
+      for (int i = 0; i < kPack; ++i, target += to.stride) *target = pack.values[i];
+    }
+    return;
+  }
 #pragma unroll
   for (int p = 0; p < N / kPack; ++p) {
     const Pack<T> pack = piece.packAt(laneIndex() - col + p * kPack, col);
@@ -102,6 +127,14 @@ __device__ __forceinline__ void store(Piece<T, N>& piece, const Place<T>& to) {
 // Zeroes a piece above the diagonal. Such a piece always has all 32 rows inside the matrix.
 template <typename T>
 __device__ __forceinline__ void storeZeros(const Place<T>& to) {
+  constexpr int kPack = Pack<T>::kCount;
+  constexpr int kPerRow = kWarpSize / kPack;
+  if (to.cols >= kWarpSize && (reinterpret_cast<size_t>(to.corner) | to.stride * sizeof(T)) % 16 == 0) {
+    T* target = to.corner + laneIndex() / kPerRow * to.stride + laneIndex() % kPerRow * kPack;
+#pragma unroll 8
+    for (int i = 0; i < kPerRow; ++i, target += kPack * to.stride) *reinterpret_cast<uint4*>(target) = {};
+    return;
+  }
   if (laneIndex() >= to.cols) return;
 #pragma unroll 8
   for (int i = 0; i < kWarpSize; ++i) to.corner[i * to.stride + laneIndex()] = 0;
@@ -112,7 +145,13 @@ __device__ __forceinline__ float inverseRoot(float x) {
   const float estimate = rsqrtf(x);
   return fmaf(0.5F * estimate, fmaf(-x * estimate, estimate, 1), estimate);
 }
-__device__ __forceinline__ double inverseRoot(double x) { return rsqrt(x); }
+// Unlike rsqrt() it has no branch, so other work can be scheduled within it. A subnormal x is bad too.
+__device__ __forceinline__ double inverseRoot(double x) {
+  double estimate = 0;
+  asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(x));
+  const double error = fma(-x * estimate, estimate, 1.0);
+  return fma(estimate * error, fma(error, 0.375, 0.5), estimate);
+}
 
 // row[j] -= factor * column[j] for all j after k.
 template <typename T, int N>
@@ -159,12 +198,17 @@ __device__ __forceinline__ void factor(Piece<T, N>& piece) {
   __syncwarp();
 }
 
+// Among this lane's group of N, the first for which `holds` is true, counted from 1; or 0.
+template <int N>
+__device__ __forceinline__ int firstOf(bool holds) {
+  const unsigned all = __ballot_sync(kAllLanes, holds);
+  return __ffs(static_cast<int>(all >> (laneIndex() / N * N) & kAllLanes >> (kWarpSize - N)));
+}
+
 // The status of this lane's matrix in a factored piece: 0, or the first bad pivot counted from 1.
 template <typename T, int N>
 __device__ __forceinline__ int badPivotOf(const Piece<T, N>& piece) {
-  const int y = laneIndex() % N;
-  const unsigned bad = __ballot_sync(kAllLanes, isnan(piece.columns[y][laneIndex()]));
-  return __ffs(static_cast<int>(bad >> (laneIndex() - y) & kAllLanes >> (kWarpSize - N)));
+  return firstOf<N>(isnan(piece.columns[laneIndex() % N][laneIndex()]));
 }
 
 template <typename T>
@@ -202,8 +246,9 @@ struct Product {
 template <int Cols, typename T>
 __device__ __forceinline__ void subtract(const Product<T>& product, int first) {
   constexpr int kPack = Pack<T>::kCount;
-  const int y = laneIndex() % 8 * kPack;
-  const int x = first + laneIndex() / 8 * Cols;
+  // A wide load takes half the time if neighbouring lanes, or those two apart, read the same address.
+  const int y = laneIndex() / 2 % 8 * kPack;
+  const int x = first + (laneIndex() / 16 * 2 + laneIndex() % 2) * Cols;
   T sums[Cols][4] = {};
 #pragma unroll 8
   for (int k = 0; k < kWarpSize; ++k) {

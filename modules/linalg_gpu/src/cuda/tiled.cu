@@ -5,8 +5,7 @@
 // tile if that is on the diagonal, and otherwise solves it against the diagonal tile. Blocks take
 // tasks from an atomic counter, column by column. A task waits only for earlier tasks, which have
 // all started, so the kernel cannot deadlock with any number of blocks.
-#include <cuda/atomic>
-
+#include "cuda/progress.cuh"
 #include "cuda/triangle.cuh"
 
 namespace annex::linalg::cuda {
@@ -21,18 +20,6 @@ struct Job {
   int side;            // pieces along a tile
   unsigned* counters;  // the next task, then each row's number of finished tiles
 };
-
-using AtomicCounter = ::cuda::atomic_ref<unsigned, ::cuda::thread_scope_device>;
-
-// The whole warp spins until the counter reaches `needed`. Returns the count, which may be higher.
-__device__ __forceinline__ int awaitCount(unsigned* counter, int needed) {
-  int count = 0;
-  do {
-    count = static_cast<int>(AtomicCounter(*counter).load(::cuda::memory_order_acquire));
-  } while (count < needed);
-  __syncwarp();
-  return count;
-}
 
 template <typename T>
 class Task {
@@ -59,10 +46,10 @@ class Task {
       divideByDiagonal();
     }
     forItems(count(), 0, [&](int item) { store(own_[item], placeOf(matrix_, item)); });
-    if (onDiagonal()) forItems(1, 1, [&](int) { report(); });
+    if (onDiagonal()) forItems(1, 1, [&](int) { reportPivot(job_.batch.status.row(index_), top_, badPivotOf(own_, rows_)); });
     __syncthreads();
     if (threadIndex() == 0)
-      AtomicCounter(finished_[tile_.y]).store(tile_.x + 1, ::cuda::memory_order_release);
+      publishCount(finished_ + tile_.y, tile_.x + 1);
     forItems(count(), 0, [&](int item) {
       const Cell at = positionOf(item);
       if (at.x != at.y) storeZeros(placeIn(matrix_, at.x, at.y));
@@ -131,19 +118,6 @@ class Task {
         const int x = k + 1 + item / rows_;
         return Product<T>{row + x, row + k, others_ + triangleSize(x) + k};
       });
-    }
-  }
-
-  // Writes the matrix's status. Its diagonal tiles finish in order, so the first bad pivot is the
-  // first to be reported.
-  __device__ void report() const {
-    const int bad = badPivotOf(own_, rows_);
-    if (laneIndex() > 0) return;
-    int* status = job_.batch.status.row(index_);
-    if (top_ == 0) {
-      *status = bad;
-    } else if (bad != 0) {
-      atomicCAS(status, 0, top_ + bad);
     }
   }
 

@@ -25,7 +25,7 @@ __device__ __forceinline__ Cell cellInTriangle(int index) {
 template <typename Body>
 __device__ __forceinline__ void forItems(int count, int turn, Body body) {
   const int warps = static_cast<int>(blockDim.x) / kWarpSize;
-  const int first = static_cast<int>((warpIndex() + turn + blockIdx.x) % warps);
+  const int first = static_cast<int>((uniform(warpIndex()) + turn + blockIdx.x) % warps);
 #pragma unroll 1
   for (int item = first; item < count; item += warps) body(item);
 }
@@ -40,15 +40,6 @@ __device__ __forceinline__ void subtractAll(int count, ProductOf productOf) {
     forItems(count, 0, [&](int item) { subtract<8>(productOf(item), 0); });
   }
   __syncthreads();
-}
-
-template <typename T>
-__device__ __forceinline__ void loadTriangle(Piece<T>* pieces, int side, View<const T> matrix,
-                                             int corner) {
-  forItems(triangleSize(side), 0, [&](int item) {
-    const Cell cell = cellInTriangle(item);
-    load(pieces[item], placeIn(matrix, corner + kWarpSize * cell.y, corner + kWarpSize * cell.x));
-  });
 }
 
 // Call it after a barrier. It also ends with one.
@@ -82,17 +73,76 @@ __device__ __forceinline__ int badPivotOf(const Piece<T>* pieces, int side) {
   return 0;
 }
 
-// Also clears the pieces above the diagonal.
+// A triangle of pieces. If it `reusesFirst`, which needs three on a side, the last piece is loaded
+// late, into the place of the first. With that, five blocks of order 128 fit where four would.
 template <typename T>
-__device__ __forceinline__ void storeTriangle(Piece<T>* pieces, int side, View<T> matrix,
-                                              int corner) {
-  forItems(triangleSize(side), 0, [&](int item) {
+struct Pieces {
+  Piece<T>* first;
+  int side;
+  bool reusesFirst;
+
+  __device__ bool isLate(int x) const { return reusesFirst && x == side - 1; }
+  __device__ Piece<T>* at(int y, int x) const { return first + (isLate(x) ? 0 : triangleSize(y) + x); }
+};
+
+// For factorMatrix(). Fewer warps per block let more blocks be resident, so that others have work
+// while one block is in a serial step.
+inline int mediumThreads(int order, int count) {
+  if (count < 512) return order <= 128 ? 128 : 256;
+  return order <= 48 ? 32 : order <= 96 ? 64 : order <= 128 ? 128 : 256;
+}
+
+// Loads and factors a whole matrix, with look-ahead: while one warp factors a diagonal piece, the
+// others apply the rest of the previous column and call finish(y, x) for its pieces.
+// The warp that has loaded diagonal piece k calls prepare(k). At the end all warps can read all pieces.
+template <typename T, typename Prepare, typename Finish>
+__device__ __forceinline__ void factorMatrix(const Pieces<T>& pieces, View<const T> matrix,
+                                             Prepare prepare, Finish finish) {
+  const int side = pieces.side;
+  const int warps = static_cast<int>(blockDim.x) / kWarpSize;
+  // The number of warps is a power of two. The roles rotate, to spread them over the schedulers.
+  const int role = uniform(warpIndex() + static_cast<int>(blockIdx.x)) & (warps - 1);
+  const auto at = [&](int y, int x) { return pieces.at(y, x); };
+  // Item 0 goes to the first warp, and the rest to the others.
+  const auto beside = [&](int count, auto body) {
+    const int step = warps == 1 ? 1 : role == 0 ? count : warps - 1;
+#pragma unroll 1
+    for (int item = role; item < count; item += step) body(item);
+  };
+  const auto placeOf = [&](Cell cell) {
+    return placeIn(matrix, kWarpSize * cell.y, kWarpSize * cell.x);
+  };
+  beside(triangleSize(side), [&](int item) { prefetch(placeOf(cellInTriangle(item))); });
+  beside(triangleSize(side), [&](int item) {
     const Cell cell = cellInTriangle(item);
-    const int y = corner + kWarpSize * cell.y;
-    const int x = corner + kWarpSize * cell.x;
-    store(pieces[item], placeIn(matrix, y, x));
-    if (x != y) storeZeros(placeIn(matrix, x, y));
+    if (pieces.isLate(cell.x)) return;
+    load(*at(cell.y, cell.x), placeOf(cell));
+    if (cell.y == cell.x) prepare(cell.y);
+    __syncwarp();
   });
+#pragma unroll 1
+  for (int k = 0;; ++k) {
+    const int below = side - 1 - k;
+    const int products = k > 0 ? triangleSize(below + 1) : 1;
+    beside(products + (k > 0 ? below + 1 : 0), [&](int item) {
+      if (item == 0) return factor(*at(k, k));
+      if (item >= products) return finish(k + item - products, k - 1);
+      const Cell cell = cellInTriangle(item);
+      if (k == 1 && pieces.isLate(k + cell.x)) load(*pieces.first, placeOf({side - 1, side - 1}));
+      __syncwarp();
+      subtract<8>(Product<T>{at(k + cell.y, k + cell.x), at(k + cell.y, k - 1), at(k + cell.x, k - 1)}, 0);
+    });
+    __syncthreads();
+#pragma unroll 1
+    for (int item = role; item <= below; item += warps)
+      item < below ? divide(*at(k + 1 + item, k), *at(k, k)) : finish(k, k);
+    if (below == 0) return;
+    __syncthreads();
+#pragma unroll 1
+    for (int part = role; part < 4; part += warps)
+      subtract<2>(Product<T>{at(k + 1, k + 1), at(k + 1, k), at(k + 1, k)}, part * 8);
+    __syncthreads();
+  }
 }
 
 }  // namespace annex::linalg::cuda

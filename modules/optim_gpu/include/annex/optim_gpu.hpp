@@ -6,6 +6,7 @@
 /// | --- | --- |
 /// | dimensions | 1,048,576 |
 /// | population | 4,194,304 |
+/// | population times dimensions, for CMA-ES | 2^27 |
 /// | runs | 65,536 |
 /// | population times runs | 2^28 |
 /// | evaluations in a run | 2^31 - 1 |
@@ -40,7 +41,9 @@ class ANNEX_API TestFunction : public cv::MinProblemSolver::Function {
   static cv::Ptr<TestFunction> create(Kind kind, cv::InputArray shift, int type = CV_64F);
 };
 
-/// What the four optimisers share.
+class OptimizerSession;
+
+/// What the five optimisers share.
 ///
 /// setFunction() takes a fused functor, a BatchFunction or any other Function, which is then called
 /// on the caller's thread. The search has the precision of the objective; an ordinary Function is
@@ -48,7 +51,7 @@ class ANNEX_API TestFunction : public cv::MinProblemSolver::Function {
 ///
 /// The TermCriteria hold for each run. `maxCount` is evaluations; without it there are 20,000 per
 /// dimension. `epsilon` ends a run once its population is within that share of the bounds' width in
-/// every dimension. The default is EPS alone, with 1e-12.
+/// every dimension, and within sqrt(epsilon) max(1, |x|), which matters for very wide bounds. The default is EPS alone, with 1e-12.
 ///
 /// save() writes the settings and the bounds, through a temporary name, and read() takes them.
 class ANNEX_API GlobalOptimizer : public cv::MinProblemSolver {
@@ -67,11 +70,14 @@ class ANNEX_API GlobalOptimizer : public cv::MinProblemSolver {
     Stop reason = Stop::Evaluations;
     /// The best cost so far, at least 5% of the evaluations apart, and at the end.
     std::vector<Improvement> history;
+    /// Above 0 if no point was feasible. `x` then has the least sum of positive constraint values,
+    /// which is this, and `cost` is +inf.
+    double violation = 0;
   };
 
   /// If `x` has D finite values, that point is moved within the bounds and joins each first
   /// population. It may also be empty. It gets the best point of all runs, whose cost is returned.
-  /// Blocks. Throws if no cost was below +inf.
+  /// Blocks. Throws if no feasible cost was below +inf.
   virtual double minimize(cv::InputOutputArray x, Stream& stream) = 0;
   double minimize(cv::InputOutputArray x) override { return minimize(x, Stream::Null()); }
 
@@ -99,10 +105,72 @@ class ANNEX_API GlobalOptimizer : public cv::MinProblemSolver {
   /// Reports the evaluations of all runs some tens of times a second, with the best cost as the
   /// value. It does not change the course of the search.
   virtual void setProgressCallback(ProgressCallback callback) = 0;
+
+  /// Whether each run ends with a local search from its best point: L-BFGS with central
+  /// differences. Up to a tenth of the evaluations is kept for it. Off by default.
+  void setPolishing(bool polishes);
+  bool getPolishing() const;
+
+  /// A point is feasible if none of these functions is above 0 there. A feasible point beats any
+  /// other, and among the others the lesser sum of positive values wins. They can be of any kind that
+  /// the objective can, which is evaluated at infeasible points too. save() does not write them.
+  void setConstraints(const std::vector<cv::Ptr<Function>>& constraints);
+  std::vector<cv::Ptr<Function>> getConstraints() const;
+
+  /// The variables, counted from 0, that take only whole values.
+  void setIntegerVariables(const std::vector<int>& variables);
+  std::vector<int> getIntegerVariables() const;
+
+  /// Points, a row each, that are moved within the bounds and join each first population. A default
+  /// population grows to hold them. save() does not write them.
+  void setInitialPopulation(cv::InputArray points);
+  cv::Mat getInitialPopulation() const;
+
+  /// Starts a search with the present settings in which the caller evaluates the candidates, so the
+  /// objective, the constraints and the progress callback are not used. `type` is CV_32F or CV_64F.
+  cv::Ptr<OptimizerSession> start(int dims, int type = CV_64F, Stream& stream = Stream::Null()) const;
 };
 
-/// Differential Evolution. The default population is 18 D for L-SHADE, which shrinks it to 4, and
-/// 10 D otherwise, from 100 to 10,000 in either case.
+/// Ask and tell. Given the same costs, it makes the same search as GlobalOptimizer::minimize().
+class ANNEX_API OptimizerSession {
+ public:
+  virtual ~OptimizerSession() = default;
+
+  /// Reads what save() wrote, on either back end. save() takes a name in .yml, .yaml, .xml or .json,
+  /// and writes through a temporary name.
+  static cv::Ptr<OptimizerSession> load(const std::string& path, Stream& stream = Stream::Null());
+  virtual void save(const std::string& path) const = 0;
+
+  /// The next candidates of all runs, a row each. They stay the same until tell(). Returns false once
+  /// every run has ended.
+  virtual bool ask(cv::OutputArray candidates) = 0;
+  /// A cost for each candidate and, if the problem has constraints, a row of their values. Device
+  /// arrays must have the candidates' type. Blocks.
+  virtual void tell(cv::InputArray costs, cv::InputArray constraints = cv::noArray()) = 0;
+
+  /// So far. A run that has not ended counts as cancelled.
+  virtual std::vector<GlobalOptimizer::Result> getResults() const = 0;
+};
+
+/// CMA-ES with restarts, the best choice for a smooth objective whose evaluations are costly. The
+/// default population is 4 + 3 ln D, and restarts raise it. A run converges only at its last restart.
+/// Above 512 dimensions it learns only the variances.
+class ANNEX_API CmaEs : public GlobalOptimizer {
+ public:
+  static cv::Ptr<CmaEs> create();
+
+  /// The first standard deviation as a share of the bounds' width, from 1e-100 to 1; 0.2 by default.
+  /// With a good starting point, lower it.
+  virtual void setStepSize(double share) = 0;
+  virtual double getStepSize() const = 0;
+
+  /// The default, -1, restarts until the evaluations are spent.
+  virtual void setRestarts(int restarts) = 0;
+  virtual int getRestarts() const = 0;
+};
+
+/// Differential Evolution. The default population is 10 D, from 100 to 10,000. For L-SHADE, which
+/// shrinks it to 4, it is 18 D within those limits, or 1/250 of the evaluations if that is less, but at least 16.
 class ANNEX_API DifferentialEvolution : public GlobalOptimizer {
  public:
   enum class Strategy { LShade = 0, Rand1Bin = 1, Best1Bin = 2 };
@@ -111,9 +179,14 @@ class ANNEX_API DifferentialEvolution : public GlobalOptimizer {
 
   virtual Strategy getStrategy() const = 0;
 
-  /// F, from 0 to 2; 0.5 by default. L-SHADE finds its own.
+  /// A constant F, from 0 to 2; 0.5 by default, unless it is dithered. L-SHADE finds its own.
   virtual void setWeight(double weight) = 0;
   virtual double getWeight() const = 0;
+
+  /// Each generation draws F from getWeight() to this much more, up to 2. It is 0.5 for Best1Bin by
+  /// default and otherwise 0. setWeight() sets it to 0, so call that first.
+  void setDither(double range);
+  double getDither() const;
 
   /// CR, from 0 to 1; 0.9 by default. L-SHADE finds its own.
   virtual void setCrossover(double rate) = 0;

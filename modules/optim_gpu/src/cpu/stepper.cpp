@@ -22,6 +22,11 @@ class CpuRunGroup : public detail::ThreadGroup<kBlockThreads> {
     return {*least, static_cast<int>(least - keys_.begin())};
   }
 
+  template <typename Body>
+  static void forTeams(int count, Body body) {
+    for (int i = 0; i < count; ++i) body(Team(), i);
+  }
+
   template <typename Term>
   static Sums sum(int count, Term term) {
     Sums total;
@@ -62,11 +67,11 @@ class CpuStepper final : public Stepper<T> {
     for (int step = 0; step < job.steps && state.reason == 0; ++step) {
       const Pick best = group.pick(state.count, [&](Team team, int item) -> double {
         if (job.mode == Mode::Accept)
-          return settle(algorithm, team, item, job.batchCosts[firstRow + item]);
+          return settle(algorithm, team, item, job.batchCostAt(firstRow + item));
         algorithm.propose(team, item);
         const T* x = algorithm.candidate(item);
         if (job.mode == Mode::Fused) return settle(algorithm, team, item, fused_->evaluate(x));
-        algorithm.copyDensely(team, x,
+        algorithm.copyToBatch(team, x,
                               job.batch + detail::offsetOf(firstRow + item, job.settings.dims));
         return 0;
       });

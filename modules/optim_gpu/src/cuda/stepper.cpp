@@ -27,7 +27,9 @@ class CudaStepper final : public Stepper<T> {
     int perMultiprocessor = 0;
     check(launcher_->blocksPerMultiprocessor(job.settings.method, perMultiprocessor));
     const int resident = perMultiprocessor * detail::multiprocessors();
-    const int full = detail::divUp(job.sizes.items, kTeams);
+    // CMA-ES has many barriers a step, and mostly far fewer items than it has room for.
+    const bool isCma = job.settings.method == Method::Cma;
+    const int full = isCma ? std::max(1, job.settings.population / (4 * kTeams)) : detail::divUp(job.sizes.items, kTeams);
     // Half-empty blocks finish a step sooner, as long as each has a multiprocessor to itself.
     const int spread = std::min(2 * full, detail::multiprocessors() / job.settings.runs);
     return std::clamp(resident / job.settings.runs, 1, full == 1 ? 1 : std::max(full, spread));
@@ -50,6 +52,17 @@ std::unique_ptr<Stepper<T>> makeCudaStepper(const Fused<T>* fused, Stream& strea
   return std::make_unique<CudaStepper<T>>(fused, stream);
 }
 
+template <typename T>
+BatchFunction::Callback cudaCallbackOf(const Fused<T>& fused, Stream& stream) {
+  const std::shared_ptr<Launcher<T>> launcher = fused.launcher(stream);
+  return [launcher](const GpuMat& candidates, GpuMat& costs, Stream& queue) {
+    const detail::DeviceScope scope(queue.device());
+    check(launcher->evaluate(candidates.ptr<T>(), candidates.rows, candidates.cols, costs.ptr<T>(), queue.cudaPtr()));
+  };
+}
+
+template BatchFunction::Callback cudaCallbackOf(const Fused<float>&, Stream&);
+template BatchFunction::Callback cudaCallbackOf(const Fused<double>&, Stream&);
 template std::unique_ptr<Stepper<float>> makeCudaStepper(const Fused<float>*, Stream&);
 template std::unique_ptr<Stepper<double>> makeCudaStepper(const Fused<double>*, Stream&);
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <annex/detail/optim/cma.hpp>
 #include <annex/detail/optim/evolution.hpp>
 #include <annex/detail/optim/foraging.hpp>
 #include <annex/detail/optim/harmony.hpp>
+#include <annex/detail/optim/polish.hpp>
 #include <annex/detail/optim/scatter.hpp>
 
 namespace annex::detail::optim {
@@ -19,6 +21,8 @@ auto withAlgorithm(Method method, Body body) {
   if (method == Method::AdaptiveEvolution) return body(Tag<Evolution<T, true>>());
   if (method == Method::Scatter) return body(Tag<Scatter<T>>());
   if (method == Method::Harmony) return body(Tag<Harmony<T>>());
+  if (method == Method::Cma) return body(Tag<Cma<T>>());
+  if (method == Method::Polish) return body(Tag<Polish<T>>());
   return body(Tag<Foraging<T>>());
 }
 

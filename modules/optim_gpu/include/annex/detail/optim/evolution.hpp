@@ -70,7 +70,11 @@ class Evolution : public Population<T> {
     const T* base = member(baseFor(item, first, second, random));
     T weight = static_cast<T>(settings.weight);
     T crossover = static_cast<T>(settings.crossover);
-    if constexpr (Adaptive) drawControls(team, item, weight, crossover);
+    if constexpr (Adaptive) {
+      drawControls(team, item, weight, crossover);
+    } else if (settings.dither > 0) {
+      weight += static_cast<T>(settings.dither) * this->draw(0, 2).template unit<T>(0);
+    }
     this->setQuads(team, item, candidate(item), [&](int d, const Draw& coins) {
       Quad<T> result = Quad<T>::at(self, d);
       const Quad<T> quads[] = {Quad<T>::at(base, d), Quad<T>::at(plus, d), Quad<T>::at(minus, d),

@@ -5,14 +5,14 @@
 #pragma once
 
 #include <annex/detail/grid_barrier.hpp>
-#include <annex/detail/view.hpp>
+#include <annex/detail/optim/feasibility.hpp>
 
 namespace annex::detail::optim {
 
 // Must change whenever kernels built from older headers would misread a Job or run it differently.
-constexpr int kJobVersion = 1;
+constexpr int kJobVersion = 2;
 
-enum class Method : int { Evolution, AdaptiveEvolution, Scatter, Harmony, Foraging };
+enum class Method : int { Evolution, AdaptiveEvolution, Scatter, Harmony, Foraging, Cma, Polish };
 
 struct Settings {
   Method method;
@@ -25,6 +25,7 @@ struct Settings {
 
   bool fromBest;
   double weight;
+  double dither;  // F is drawn up to this much above `weight`
   double crossover;
   int localSteps;
   double memoryRate;
@@ -32,6 +33,8 @@ struct Settings {
   int lifetime;
   double dispersalRate;
   double swarming;
+  double stepSize;
+  int restarts;  // negative for no limit
 
   // The length of a row. Rows and bounds are padded with zeros to a multiple of four values, for
   // vector loads.
@@ -83,7 +86,9 @@ struct Job {
   Sizes sizes;
   const T* lower;
   const T* upper;
-  const T* guess;  // or null
+  const T* guess;  // `guesses` rows
+  int guesses;
+  const int* isInteger;  // or null. Such a variable is rounded on its way into the batch.
 
   // Each of these arrays holds the runs' parts one after another. All but `rows` start as zeros.
   T* rows;
@@ -102,17 +107,26 @@ struct Job {
   const int* batchRows;  // each run's first row in the batch
   T* batch;
   const T* batchCosts;
+  const T* batchConstraints;  // `constraints` values for each row of the batch
+  int constraints;
+
+  ANNEX_HD T batchCostAt(int row) const {
+    if (constraints == 0) return batchCosts[row];
+    return Feasibility<T>::costOf(batchCosts[row], batchConstraints + offsetOf(row, constraints), constraints);
+  }
 };
 
 constexpr int kBlockThreads = 512;
 
-// Starts the kernels of one objective. Both return a cudaError_t.
+// Starts the kernels of one objective. All return a cudaError_t.
 template <typename T>
 class Launcher {
  public:
   virtual ~Launcher() = default;
   virtual int blocksPerMultiprocessor(Method method, int& blocks) const = 0;
   virtual int launch(const Job<T>& job, void* stream) const = 0;
+  // Of `count` points without padding.
+  virtual int evaluate(const T* points, int count, int dims, T* costs, void* stream) const = 0;
 };
 
 }  // namespace annex::detail::optim

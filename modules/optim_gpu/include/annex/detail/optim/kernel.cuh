@@ -41,10 +41,10 @@ template <bool ByTeams, typename T, typename Algorithm, typename Functor>
 __device__ __forceinline__ Pick evaluate(const Job<T>& job, const Algorithm& algorithm,
                                          GpuRunGroup& group, const Functor& functor) {
   if constexpr (std::is_same_v<Functor, Batched>) {
-    const T* costs = job.batchCosts + job.batchRows[algorithm.run];
+    const int first = job.batchRows[algorithm.run];
     return group.pick(
         algorithm.state.count,
-        [&](Team team, int item) { return settle(algorithm, team, item, costs[item]); },
+        [&](Team team, int item) { return settle(algorithm, team, item, job.batchCostAt(first + item)); },
         algorithm.state.best);
   } else if constexpr (ByTeams) {
     return group.pick(
@@ -80,7 +80,7 @@ __global__ void __launch_bounds__(kBlockThreads, kLeastBlocks<Algorithm>)
     for (int item = group.team(); item < state.count; item += group.teams()) {
       algorithm.propose(Team(), item);
       Team().sync();
-      algorithm.copyDensely(Team(), algorithm.candidate(item),
+      algorithm.copyToBatch(Team(), algorithm.candidate(item),
                             job.batch + offsetOf(job.batchRows[run] + item, job.settings.dims));
     }
     return;
@@ -88,6 +88,20 @@ __global__ void __launch_bounds__(kBlockThreads, kLeastBlocks<Algorithm>)
   for (int step = 0; step < job.steps && state.reason == 0; ++step)
     finishStep(algorithm, group, evaluate<ByTeams>(job, algorithm, group, functor));
   if (group.leads()) job.states[run] = state;
+}
+
+// For searches that go through the batch although their objective is fused.
+template <bool ByTeams, typename T, typename Functor>
+__global__ void evaluateKernel(const T* points, int count, int dims, T* costs,
+                               const __grid_constant__ Functor functor) {
+  const size_t item = (size_t{blockIdx.x} * blockDim.x + threadIdx.x) / (ByTeams ? Team().size() : 1);
+  if (item >= static_cast<size_t>(count)) return;
+  if constexpr (ByTeams) {
+    const T cost = functor(points + item * dims, dims, Team());
+    if (Team().rank() == 0) costs[item] = cost;
+  } else {
+    costs[item] = functor(points + item * dims, dims);
+  }
 }
 
 template <typename T, typename Functor, bool ByTeams>
@@ -108,6 +122,17 @@ class KernelLauncher final : public Launcher<T> {
         dim3(job.settings.runs * job.blocksPerRun), dim3(kBlockThreads), 0,
         static_cast<cudaStream_t>(stream),          &together,           1};
     return cudaLaunchKernelEx(&config, kernelFor(job.settings.method), job, functor_);
+  }
+
+  int evaluate([[maybe_unused]] const T* points, [[maybe_unused]] int count, [[maybe_unused]] int dims, [[maybe_unused]] T* costs, [[maybe_unused]] void* stream) const override {
+    if constexpr (std::is_same_v<Functor, Batched>) {
+      return cudaErrorNotSupported;
+    } else {
+      constexpr int kThreads = 128;
+      const cudaLaunchConfig_t config{dim3(divUp(count, ByTeams ? kThreads / 32 : kThreads)), dim3(kThreads), 0,
+                                      static_cast<cudaStream_t>(stream), nullptr, 0};
+      return cudaLaunchKernelEx(&config, evaluateKernel<ByTeams, T, Functor>, points, count, dims, costs, functor_);
+    }
   }
 
  private:

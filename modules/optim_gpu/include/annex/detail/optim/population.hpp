@@ -5,7 +5,8 @@
 //   propose(team, item)     writes a candidate within the bounds
 //   candidate(item)         returns that candidate, which stays valid until finish()
 //   accept(team, item, c)   receives the candidate's cost
-//   finish(group, best)     ends the step and returns the number of candidates in the next one;
+//   finish(group, best)     ends the step and returns the number of candidates in the next one,
+//                           or 0 if it has converged;
 //                           `best` is the item that set a new best cost, or -1
 //   members(), member(i)    the points whose spread is tested for convergence
 // A team is the threads that work on one candidate, and the group is all the threads of a run. All
@@ -106,6 +107,13 @@ struct Population {
   ANNEX_HD T width(int d) const { return job.upper[d] - job.lower[d]; }
   ANNEX_HD T within(int d, T value) const { return clamped(value, job.lower[d], job.upper[d]); }
   ANNEX_HD T at(int d, T share) const { return within(d, job.lower[d] + share * width(d)); }
+  ANNEX_HD bool isInteger(int d) const { return job.isInteger != nullptr && job.isInteger[d] != 0; }
+  // The spread around `value` at which a variable has converged. A share of very wide bounds can
+  // exceed the value itself, so half as many of the value's own digits must agree too.
+  ANNEX_HD double tolerance(int d, double value) const {
+    if (settings.epsilon < 0) return -1;
+    return lesser(settings.epsilon * width(d), sqrt(settings.epsilon) * greater(1.0, fabs(value)));
+  }
   // a[d] - b[d] as a fraction of the bounds' width.
   ANNEX_HD T difference(const T* a, const T* b, int d) const {
     return a[d] == b[d] ? 0 : (a[d] - b[d]) / width(d);
@@ -152,17 +160,18 @@ struct Population {
   }
 
   ANNEX_HD bool isGuess(int item) const {
-    return state.step == 0 && item == 0 && job.guess != nullptr;
+    return state.step == 0 && item < job.guesses;
   }
+  ANNEX_HD const T* guessOf(int item) const { return job.guess + offsetOf(item, settings.pitch()); }
   ANNEX_HD void copy(Team team, const T* from, T* to) const {
     for (int d = team.rank(); d < settings.pitch(); d += team.size())
       to[d] = d < settings.dims ? from[d] : 0;
   }
-  ANNEX_HD void copyDensely(Team team, const T* from, T* to) const {
-    forDims(team, [&](int d) { to[d] = from[d]; });
+  ANNEX_HD void copyToBatch(Team team, const T* from, T* to) const {
+    forDims(team, [&](int d) { to[d] = isInteger(d) ? std::rint(from[d]) + 0 : from[d]; });
   }
   ANNEX_HD void scatter(Team team, int item, T* x) const {
-    if (isGuess(item)) return copy(team, job.guess, x);
+    if (isGuess(item)) return copy(team, guessOf(item), x);
     setRandomly(team, item, x,
                 [&](int d, const Draw& random, int i) { return at(d, random.unit<T>(i)); });
   }
@@ -181,13 +190,16 @@ ANNEX_HD bool hasConverged(const Algorithm& algorithm, Group& group) {
   const Pick widest = group.pick(algorithm.members(), [&](Team team, int i) {
     const auto* x = algorithm.member(i);
     const auto* first = algorithm.member(0);
-    double most = 0;
+    int apart = 0;
     algorithm.forDims(team, [&](int d) {
-      most = greater<double>(most, std::abs(algorithm.difference(x, first, d)));
+      const double spread = greater(std::abs(x[d] - first[d]), algorithm.reach() * algorithm.width(d));
+      const bool isNear = algorithm.isInteger(d) ? std::rint(x[d]) == std::rint(first[d])
+                                                 : spread <= algorithm.tolerance(d, first[d]);
+      apart += isNear ? 0 : 1;
     });
-    return -team.reduce(most, [](double a, double b) { return greater(a, b); });
+    return -1.0 * team.sum(apart);
   });
-  return -widest.key <= algorithm.settings.epsilon;
+  return widest.key == 0;
 }
 
 // Ends a step, once settle() has been called for all of its candidates.
@@ -224,8 +236,8 @@ ANNEX_HD void finishStep(Algorithm& algorithm, Group& group, const Pick& best) {
   ++state.step;
   if (left == 0) {
     state.reason = 1;
-  } else if (job.settings.epsilon >= algorithm.reach() && state.step % kStepsPerCheck == 0 &&
-             algorithm.members() > 0 && hasConverged(algorithm, group)) {
+  } else if (state.count == 0 || (job.settings.epsilon >= algorithm.reach() && state.step % kStepsPerCheck == 0 &&
+             algorithm.members() > 0 && hasConverged(algorithm, group))) {
     state.reason = 2;
     state.count = 0;
   }

@@ -26,6 +26,12 @@ class GpuRunGroup : public GridGroup<kBlockThreads> {
     return sumOfTeams(least, least.key < bound);
   }
 
+  template <typename Body>
+  __device__ void forTeams(int count, Body body) {
+    for (int i = team(); i < count; i += teams()) body(Team(), i);
+    sync();
+  }
+
   template <typename Term>
   __device__ Sums sum(int count, Term term) {
     Sums total;

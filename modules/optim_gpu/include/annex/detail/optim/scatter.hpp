@@ -99,7 +99,7 @@ class Scatter : public Population<T> {
   // quarter of the range.
   ANNEX_HD void diversify(Team team, int item, T* x) const {
     if (team.rank() == 0) reaches()[pooled(item)] = T(0.1);
-    if (this->isGuess(item)) return this->copy(team, this->job.guess, x);
+    if (this->isGuess(item)) return this->copy(team, this->guessOf(item), x);
     this->setRandomly(team, item, x, [&](int d, const Draw& random, int i) {
       const Draw order = this->draw(item / 4, 1, d);
       const int quarter = ((item ^ order.below(0, 4)) + order.below(1, 4)) % 4;

@@ -1,0 +1,88 @@
+// A search in a back end's memory: the global algorithm, and then perhaps the polish.
+#pragma once
+
+#include <annex/detail/device_array.hpp>
+
+#include "problem.hpp"
+#include "stepper.hpp"
+
+namespace annex::optim {
+
+// All that changes during a search, on the host.
+template <typename T>
+struct Snapshot {
+  bool isPolishing = false;
+  bool isConstrained = false;
+  std::vector<int> reasons;  // why the global algorithm ended, once the polish has begun
+  std::vector<State> states;
+  std::vector<Record> records;
+  std::vector<T> best;
+  std::vector<T> rows;
+  std::vector<T> costs;
+  std::vector<double> reals;
+  std::vector<int> numbers;
+};
+
+template <typename T>
+class Search {
+ public:
+  // Without `fused`, the search goes by propose() and accept().
+  Search(Problem problem, const Fused<T>* fused, const Stream& stream);
+
+  const Problem& problem() const { return problem_; }
+  Stream& stream() { return stream_; }
+  bool isRunning() const;
+
+  void advance(int steps);
+  // The next step's candidates of all runs. They stay the same until accept().
+  GpuMat propose();
+  // Both are continuous, with a row per candidate. `constraints` may be empty.
+  void accept(const GpuMat& costs, const GpuMat& constraints);
+
+  ProgressReport report() const;
+  std::vector<GlobalOptimizer::Result> results() const;
+
+  // Rows are otherwise left uninitialised until an algorithm writes them.
+  void clearRows();
+  Snapshot<T> snapshot() const;
+  // Throws if the sizes are not those of this search.
+  void restore(const Snapshot<T>& snapshot);
+
+ private:
+  void begin(Method method, int budget);
+  void beginPolish();
+  void endStep();
+  double costOf(double stored) const;
+  // Whether the algorithm keeps doubles in its work space, whatever T is.
+  bool keepsDoubles() const {
+    return job_.settings.method == Method::Cma || job_.settings.method == Method::Polish;
+  }
+  double* doubles() const { return reinterpret_cast<double*>(job_.reals); }
+  size_t doublesPerRun() const { return job_.sizes.reals * sizeof(T) / sizeof(double); }
+
+  Problem problem_;
+  Stream stream_;
+  detail::Context& context_;
+  size_t runs_;
+  size_t dims_;
+  std::unique_ptr<Stepper<T>> stepper_;
+  bool isFused_;
+  bool isConstrained_ = false;
+  Job<T> job_{};
+  std::vector<State> states_;
+  std::vector<int> reasons_;
+  std::vector<int> firstRows_;
+  GpuMat proposed_;
+
+  detail::Array<T> bounds_;
+  detail::Array<int> isInteger_;
+  detail::Array<T> rows_;
+  detail::Array<T> best_;
+  detail::Array<T> batch_;
+  detail::Array<Record> records_;
+  detail::Array<State> deviceStates_;
+  detail::Array<int> deviceFirstRows_;
+  std::unique_ptr<detail::Buffer> zeroed_;
+};
+
+}  // namespace annex::optim
