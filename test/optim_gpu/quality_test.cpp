@@ -64,13 +64,13 @@ struct Regression {
 };
 
 // The runs of ten that reach the certified sum of squares.
-int successesAt(const Regression& problem) {
+int successesAt(const Regression& problem, const std::string& name) {
   const std::string file =
       contentOf(dataFolder() / "nist-strd" / (problem.name + std::string(".dat")));
   std::istringstream rows(file.substr(file.find('\n', file.rfind("Data:"))));
   std::vector<cv::Point2d> points;
   for (cv::Point2d point; rows >> point.y >> point.x;) points.push_back(point);
-  const auto optimizer = DifferentialEvolution::create();
+  const auto optimizer = optimizerNamed(name);
   optimizer->setFunction(
       cv::makePtr<HostFunction>(static_cast<int>(problem.upper.size()), [&](const double* b) {
         double sum = 0;
@@ -85,7 +85,7 @@ int successesAt(const Regression& problem) {
   int successes = 0;
   for (const auto& result : optimizer->getResults())
     successes += std::abs(result.cost / problem.certified - 1) <= 1e-6 ? 1 : 0;
-  std::cout << problem.name << ": " << successes << " of 10\n";
+  std::cout << problem.name << " by " << name << ": " << successes << " of 10\n";
   return successes;
 }
 
@@ -118,9 +118,10 @@ TEST_P(QualityAtScale, CertifiedRegressions) {
       {"BoxBOD", 1.1680088766e3, {1000, 10}, [](const double* b, double x) {
          return b[0] * (1 - std::exp(-b[1] * x));
        }}};
-  EXPECT_GE(std::count_if(problems.begin(), problems.end(),
-                          [](const Regression& p) { return successesAt(p) >= 9; }),
-            4);
+  for (const Regression& problem : problems) {
+    for (const char* name : {"lshade", "lshade+polish", "cma", "cma+polish"})
+      EXPECT_GE(successesAt(problem, name), 9);
+  }
 }
 
 }  // namespace
