@@ -71,9 +71,9 @@ CholeskyOptions chooseOptions(const Options& options, int order, int type) {
     std::cout << "best of " << trials.size() << " settings: "
               << (best.tile > 0 ? cv::format("%d blocks of %d threads, tile %d", best.blocks,
                                              best.threads, best.tile)
-                  : best.method == CholeskyOptions::Method::CuSolver ? "cuSOLVER"
+                  : best.method == CholeskyOptions::Method::CuSolver   ? "cuSOLVER"
                   : best.method == CholeskyOptions::Method::PlainFloat ? "plain float"
-: "the default")
+                                                                       : "the default")
               << cv::format(", %.3f ms; the worst took %.3f ms\n", trials[0].milliseconds,
                             trials.back().milliseconds);
     if (!options.tuning.empty()) tuner->save(options.tuning.string());
@@ -106,7 +106,8 @@ void run(const Options& options) {
   const double milliseconds = clock.milliseconds();
   cv::Mat host;
   factor.download(host);
-  const int bad = options.single ? firstBadRow<float>(rounded, host) : firstBadRow<double>(rounded, host);
+  const int bad =
+      options.single ? firstBadRow<float>(rounded, host) : firstBadRow<double>(rounded, host);
   if (bad != 0) {
     throw std::runtime_error(cv::format(
         "%s: is not positive definite%s: the pivot of row %d is %s", options.matrix.c_str(),

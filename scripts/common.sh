@@ -54,6 +54,13 @@ install_from_pypi() {
   touch "$1/complete"
 }
 
+# Sets `python_packages` to an environment that can build, test and check the Python package.
+install_python_packages() {
+  python_packages=$tools/python-$(cksum <"$root/python/requirements.txt" | cut -d ' ' -f 1)
+  install_packages python3-venv python3-dev
+  install_from_pypi "$python_packages" -r "$root/python/requirements.txt"
+}
+
 # install_nvjpeg_header FOLDER CUDA_MAJOR: for a toolkit without nvJPEG. Fails if the header is not
 # needed or cannot be had; the build goes on without.
 install_nvjpeg_header() {
@@ -64,16 +71,12 @@ install_nvjpeg_header() {
   install_from_conda "$1" --no-deps "libnvjpeg-dev=$2"
 }
 
-# Installs what the build needs and configures it. Arguments go to CMake.
-configure() {
-  install_packages g++ cmake ninja-build libopencv-dev libeigen3-dev libcli11-dev \
-    libgtest-dev libbenchmark-dev libsqlite3-dev libjpeg-dev libexif-dev pkg-config ccache
+# Sets `options` to CMake's arguments for this machine's ccache and CUDA.
+choose_build_options() {
   if ! command -v nvcc >/dev/null && [[ -x /usr/local/cuda/bin/nvcc ]]; then
     PATH=/usr/local/cuda/bin:$PATH
   fi
-
-  local options=()
-  [[ -e $build/CMakeCache.txt ]] || options+=(-G Ninja)
+  options=()
   if command -v ccache >/dev/null; then
     options+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache)
   fi
@@ -90,6 +93,15 @@ configure() {
     echo "No nvcc 12 or later was found, so only the CPU back end is built. For CUDA, install the"
     echo "toolkit from https://developer.nvidia.com/cuda-downloads and run this again (doc/install.md)."
   fi
+}
+
+# Installs what the build needs and configures it. Arguments go to CMake.
+configure() {
+  install_packages g++ cmake ninja-build libopencv-dev libeigen3-dev libcli11-dev \
+    libgtest-dev libbenchmark-dev libsqlite3-dev libjpeg-dev libexif-dev pkg-config ccache
+  local options
+  choose_build_options
+  [[ -e $build/CMakeCache.txt ]] || options+=(-G Ninja)
   cmake -S "$root" -B "$build" --log-level=WARNING "${options[@]}" "$@"
 }
 

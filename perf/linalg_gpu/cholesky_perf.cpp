@@ -158,17 +158,20 @@ void addSolving(const std::string& name, const Workload& work,
 void addLeastSquares(int count, int rows, int order) {
   addOnBackends(cv::format("least-squares/f32/%dx%dx%d", count, rows, order),
                 [=](benchmark::State& state, Stream& stream) {
-    cv::Mat host(count * rows, order, CV_32F);
-    cv::RNG(1).fill(host, cv::RNG::UNIFORM, -1, 1);
-    const GpuMat jacobians(host);
-    const GpuMat residuals(host.col(0));
-    GpuMat x;
-    GpuMat status;
-    measureOnStream(state, stream, [&] { leastSquaresBatch(jacobians, residuals, count, x, status); });
-    cv::Mat last;
-    x.rowRange(x.rows - order, x.rows).download(last);
-    check(cv::norm(last, cv::Mat::eye(order, 1, CV_32F)) < 1e-5, "the solution is not accurate");
-  });
+                  cv::Mat host(count * rows, order, CV_32F);
+                  cv::RNG(1).fill(host, cv::RNG::UNIFORM, -1, 1);
+                  const GpuMat jacobians(host);
+                  const GpuMat residuals(host.col(0));
+                  GpuMat x;
+                  GpuMat status;
+                  measureOnStream(state, stream, [&] {
+                    leastSquaresBatch(jacobians, residuals, count, x, status);
+                  });
+                  cv::Mat last;
+                  x.rowRange(x.rows - order, x.rows).download(last);
+                  check(cv::norm(last, cv::Mat::eye(order, 1, CV_32F)) < 1e-5,
+                        "the solution is not accurate");
+                });
 }
 
 // From cv::Mat to cv::Mat. Up to order 100 it times 1,000 calls.
@@ -211,10 +214,15 @@ void addAll() {
                                {CV_64F, 1, 2000},
                                {CV_64F, 200, 400}})
     addFactoring(work);
-  for (const Workload& work : {Workload{CV_32F, 10000, 6}, {CV_32F, 10000, 32}, {CV_64F, 10000, 32}, {CV_32F, 10000, 33}, {CV_32F, 10000, 128}}) {
-    addSolving("solve", work, [status = GpuMat()](const GpuMat& matrices, const GpuMat& rhs, GpuMat& x) mutable {
-      solveBatch(matrices, rhs, x, status);
-    });
+  for (const Workload& work : {Workload{CV_32F, 10000, 6},
+                               {CV_32F, 10000, 32},
+                               {CV_64F, 10000, 32},
+                               {CV_32F, 10000, 33},
+                               {CV_32F, 10000, 128}}) {
+    addSolving("solve", work,
+               [status = GpuMat()](const GpuMat& matrices, const GpuMat& rhs, GpuMat& x) mutable {
+                 solveBatch(matrices, rhs, x, status);
+               });
   }
   addLeastSquares(10000, 100, 6);
   addLeastSquares(10000, 100, 32);

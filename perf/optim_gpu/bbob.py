@@ -74,7 +74,9 @@ def run_pycma(objective: Objective, seed: int, bipop: bool) -> None:
     random = np.random.default_rng(seed)
     options = {"bounds": [-BOUND, BOUND], "seed": seed, "verbose": -9}
     while True:
-        cma.fmin2(objective, lambda: random.uniform(-4, 4, DIMS), 2, options, restarts=9, bipop=bipop)
+        cma.fmin2(
+            objective, lambda: random.uniform(-4, 4, DIMS), 2, options, restarts=9, bipop=bipop
+        )
         options["seed"] = int(random.integers(1, 2**30))
 
 

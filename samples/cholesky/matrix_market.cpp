@@ -66,7 +66,8 @@ class Lines {
   // The same for an entry of the matrix.
   double value(size_t index) {
     const std::string_view word = words_[index].substr(0, words_[index].find_first_of("eEdD"));
-    const std::string_view digits = word.substr(std::min(word.find_first_of("123456789"), word.size()));
+    const std::string_view digits =
+        word.substr(std::min(word.find_first_of("123456789"), word.size()));
     const auto count = digits.size() - std::count(digits.begin(), digits.end(), '.');
     mostDigits_ = std::max(mostDigits_, static_cast<int>(std::min<size_t>(count, 17)));
     return number(index);
@@ -182,7 +183,8 @@ cv::Mat parse(std::string_view text) {
       double& above = matrix(x, y);
       if (format.symmetric && (below == 0 || above == 0)) below += above, above = below;
       const double scale = std::sqrt(std::abs(matrix(y, y))) * std::sqrt(std::abs(matrix(x, x)));
-      if (std::abs(below - above) > std::clamp(2 * lastDigit, kLeastSlack * scale, kMostSlack * scale)) {
+      if (std::abs(below - above) >
+          std::clamp(2 * lastDigit, kLeastSlack * scale, kMostSlack * scale)) {
         fail(cv::format(
             "is not symmetric: row %d has %.15g in column %d, but row %d has %.15g in column %d",
             y + 1, below, x + 1, x + 1, above, y + 1));

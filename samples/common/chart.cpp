@@ -37,7 +37,8 @@ std::string labelOf(int power) { return cv::format("%g", std::pow(10, power)); }
 cv::Mat drawChart(const std::vector<Curve>& curves, const std::string& title,
                   const std::string& xLabel) {
   const cv::Scalar grid(225, 225, 225);
-  const cv::Scalar colours[] = {{178, 114, 0}, {0, 94, 213}, {115, 158, 0}, {167, 121, 204}, {60, 60, 60}};
+  const cv::Scalar colours[] = {
+      {178, 114, 0}, {0, 94, 213}, {115, 158, 0}, {167, 121, 204}, {60, 60, 60}};
   cv::Mat picture(440, 620, CV_8UC3, cv::Scalar::all(255));
   Axis x{70, 585};
   Axis y{385, 60};

@@ -128,8 +128,9 @@ TEST_P(SolveBatch, EmptyAndBadArguments) {
   solveBatch(cv::Mat(), cv::Mat(), x);
   EXPECT_TRUE(x.empty());
   leastSquaresBatch(cv::Mat(), cv::Mat(), 0, x);
-  EXPECT_TRUE(failsWith("one value, or a column of 2",
-                        [&] { solveBatch(two, two, x, cv::noArray(), std::vector{1.0, 2.0, 3.0}); }));
+  EXPECT_TRUE(failsWith("one value, or a column of 2", [&] {
+    solveBatch(two, two, x, cv::noArray(), std::vector{1.0, 2.0, 3.0});
+  }));
   EXPECT_TRUE(failsWith("do not make 4 matrices", [&] { leastSquaresBatch(two, two, 4, x); }));
 }
 

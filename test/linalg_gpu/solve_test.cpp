@@ -113,7 +113,8 @@ TEST_P(CholeskySolve, HostAndDeviceArraysGiveOpenCvsAnswersAtEveryOrder) {
       const cv::Mat matrix = symmetric(randomSpd(order, type));
       const cv::Mat_<double> expected = cv::Mat_<double>(matrix).inv();
       const auto expectInverse = [&](const cv::Mat_<double>& actual) {
-        EXPECT_LE(cv::norm(actual, expected, cv::NORM_L2 | cv::NORM_RELATIVE), 20 * epsilonOf(type)) << order;
+        EXPECT_LE(cv::norm(actual, expected, cv::NORM_L2 | cv::NORM_RELATIVE), 20 * epsilonOf(type))
+            << order;
       };
       cv::Mat x = matrix.clone();
       annex::invert(x, x, cv::DECOMP_CHOLESKY);

@@ -117,6 +117,7 @@ TEST_P(OptimizersAtScale, StoppingIgnoresTheSignOffsetAndScale) {
         return scale * (std::rint(1000 * std::hypot(x[0] - 3, x[1])) + offset);
       });
       optimizer->setTermCriteria({cv::TermCriteria::COUNT + cv::TermCriteria::EPS, 4000, 1e-3});
+      if (const auto cma = optimizer.dynamicCast<CmaEs>()) cma->setRestarts(0);
       solutionOf(*optimizer);
       return optimizer->getResults()[0];
     };

@@ -12,7 +12,9 @@ ANNEX_SUITE(Sessions);
 
 constexpr int kDims = 3;
 
-double bowl(const double* x) { return std::abs(x[0] - 3) + 2 * x[1] * x[1] + std::abs(x[2] + x[0]); }
+double bowl(const double* x) {
+  return std::abs(x[0] - 3) + 2 * x[1] * x[1] + std::abs(x[2] + x[0]);
+}
 
 // Returns false once the search has ended.
 bool step(OptimizerSession& session) {
@@ -113,7 +115,8 @@ TEST_P(Sessions, MisuseAndDamageAreNamed) {
   putContent(folder / "s.yml", text.replace(text.find("dims: 3"), 7, "dims: 4"));
   EXPECT_TRUE(failsWith("is damaged", [&] { OptimizerSession::load(folder / "s.yml"); }));
   polishing("rand")->save(folder / "s.yml");
-  EXPECT_TRUE(failsWith("not a saved OptimizerSession", [&] { OptimizerSession::load(folder / "s.yml"); }));
+  EXPECT_TRUE(
+      failsWith("not a saved OptimizerSession", [&] { OptimizerSession::load(folder / "s.yml"); }));
   finish(*session);
   EXPECT_TRUE(failsWith("has ended", [&] { session->tell(std::vector{1.0}); }));
 }

@@ -30,6 +30,12 @@ void useModel(const std::string& path) {
   model->maximize(model->expect(frames));
 }
 
+void useSession(const std::string& path) {
+  const cv::Ptr<OptimizerSession> session = OptimizerSession::load(path);
+  cv::Mat points;
+  for (int step = 0; step < 3 && session->ask(points); ++step) session->tell(points.col(0));
+}
+
 void read(std::string_view reader, std::string_view content) {
   const std::string path = fileWith(content);
   if (reader == "points.csv") samples::readPointCsv(path);
@@ -46,6 +52,7 @@ void read(std::string_view reader, std::string_view content) {
   if (reader == "searcher.xml")
     SignatureSearcher::load(path)->searchMemory(content.data(), content.size());
   if (reader == "optimizer.yml") detail::loadAlgorithm(*HarmonySearch::create(), path);
+  if (reader == "session.yml") useSession(path);
 }
 
 }  // namespace

@@ -8,8 +8,8 @@ namespace annex::test {
 using Kind = TestFunction::Kind;
 using Strategy = DifferentialEvolution::Strategy;
 
-inline const std::vector<std::string> kOptimizers{"lshade",   "scatter", "harmony",
-                                                  "foraging", "rand",    "best", "cma"};
+inline const std::vector<std::string> kOptimizers{"lshade", "scatter", "harmony", "foraging",
+                                                  "rand",   "best",    "cma"};
 
 inline cv::Ptr<GlobalOptimizer> optimizerNamed(const std::string& name) {
   if (const size_t plus = name.find("+polish"); plus != std::string::npos) {

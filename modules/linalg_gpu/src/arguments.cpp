@@ -26,7 +26,8 @@ void requireValid(const CholeskyOptions& options) {
           "cholesky: cuSOLVER takes no blocks, threads or tile");
 }
 
-Input::Input(cv::InputArray array, Stream& stream, std::string ownName) : name_(std::move(ownName)) {
+Input::Input(cv::InputArray array, Stream& stream, std::string ownName)
+    : name_(std::move(ownName)) {
   if (array.empty()) return;
   const char* name = name_.c_str();
   requireFloating(array.type(), name);

@@ -46,8 +46,8 @@ void cholesky(cv::InputArray src, cv::OutputArray factor, cv::OutputArray status
   Result result(factor, matrices.size(), matrices.type(), stream, "cholesky: factor");
   withEngine(matrices.type(), stream, [&](const auto& engine, auto& context, auto zero) {
     using T = decltype(zero);
-    engine.factor(context, viewOf<const T>(matrices), viewOf<T>(result.mat()),
-                  pivots.view(), options);
+    engine.factor(context, viewOf<const T>(matrices), viewOf<T>(result.mat()), pivots.view(),
+                  options);
   });
   result.finish();
   pivots.finish("is not a positive finite number");

@@ -36,7 +36,8 @@ struct Damper {
   }
 };
 
-// A system whose status is not 0 gets the solution 0. x may be the matrices or the right-hand sides.
+// A system whose status is not 0 gets the solution 0. x may be the matrices or the right-hand
+// sides.
 template <typename T>
 struct Systems {
   View<const T> matrices;

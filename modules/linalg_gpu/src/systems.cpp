@@ -29,8 +29,8 @@ struct HostArray {
     if (kind == cv::_InputArray::MATX) {
       const cv::Size size = array.getSz();
       type = CV_MAT_TYPE(array.getFlags());
-      bytes = {static_cast<uchar*>(array.getObj()), detail::offsetOf(size.width, CV_ELEM_SIZE(type)),
-               size.height, size.width};
+      bytes = {static_cast<uchar*>(array.getObj()),
+               detail::offsetOf(size.width, CV_ELEM_SIZE(type)), size.height, size.width};
     } else if (kind == cv::_InputArray::MAT) {
       const auto& mat = *static_cast<const cv::Mat*>(array.getObj());
       if (mat.dims == 2 && mat.rows > 0 && mat.cols > 0) {
@@ -69,7 +69,8 @@ std::optional<bool> solveOnHost(const HostArray& a, const HostArray* b, cv::Outp
   if ((a.type != CV_32F && a.type != CV_64F) || (normal ? rows < order : rows != order) ||
       (b != nullptr && !b->is(rows, sides, a.type)))
     return std::nullopt;
-  if (1.0 * rows * order * (order + 6.0 * sides) > 6 * kLeastWorkForGpu && stream.backend() != Backend::CPU)
+  if (1.0 * rows * order * (order + 6.0 * sides) > 6 * kLeastWorkForGpu &&
+      stream.backend() != Backend::CPU)
     return std::nullopt;
   const auto solveInto = [&](const HostArray& x) {
     return a.type == CV_32F ? solveAs<float>(a, b, x, normal) : solveAs<double>(a, b, x, normal);
@@ -124,10 +125,10 @@ void solveAll(const Batch& batch, cv::OutputArray x, cv::OutputArray status, cv:
                 (std::string(batch.owner) + ": x").c_str());
   withEngine(matrices.type(), stream, [&](const auto& engine, auto& context, auto zero) {
     using T = decltype(zero);
-    engine.solveSystems(context, {viewOf<const T>(matrices), viewOf<const T>(batch.sides),
-                                  viewOf<T>(result.mat()), pivots.view(),
-                                  matrices.rows / batch.count, batch.isLeastSquares,
-                                  viewOf<const T>(lambdas), kind == Damping::Diagonal});
+    engine.solveSystems(
+        context, {viewOf<const T>(matrices), viewOf<const T>(batch.sides), viewOf<T>(result.mat()),
+                  pivots.view(), matrices.rows / batch.count, batch.isLeastSquares,
+                  viewOf<const T>(lambdas), kind == Damping::Diagonal});
   });
   result.finish();
   pivots.finish("is not positive, or is only rounding noise");
@@ -153,7 +154,8 @@ void leastSquaresBatch(cv::InputArray jacobians, cv::InputArray residuals, int c
   sides.requireRightSideOf(matrices);
   require(all.empty() || (count > 0 && all.rows % count == 0), "leastSquaresBatch: jacobians has ",
           all.rows, " rows, which do not make ", count, " matrices of one size");
-  require(int64_t{count} * all.cols <= INT_MAX, "leastSquaresBatch: x would have 2^31 rows or more");
+  require(int64_t{count} * all.cols <= INT_MAX,
+          "leastSquaresBatch: x would have 2^31 rows or more");
   solveAll({"leastSquaresBatch", all, sides.mat(), count, true}, x, status, damping, kind, stream);
 }
 
@@ -177,7 +179,8 @@ bool solve(cv::InputArray src1, cv::InputArray src2, cv::OutputArray dst, int fl
 
 double invert(cv::InputArray src, cv::OutputArray dst, int flags, Stream& stream) {
   require(flags == cv::DECOMP_CHOLESKY, "invert: flags is ", flags, " but must be DECOMP_CHOLESKY");
-  if (const auto solved = solveOnHost(HostArray(src), nullptr, dst, false, stream)) return *solved ? 1 : 0;
+  if (const auto solved = solveOnHost(HostArray(src), nullptr, dst, false, stream))
+    return *solved ? 1 : 0;
   const Input matrix(src, stream, "invert: src");
   matrix.requireSquare();
   const GpuMat& a = matrix.mat();

@@ -33,8 +33,10 @@ void stepThrough(Search<T>& search, const std::vector<BatchFunction::Callback>& 
   const GpuMat candidates = search.propose();
   const GpuMat costs = evaluate(callbacks[0], candidates, stream, owner);
   const int count = static_cast<int>(callbacks.size()) - 1;
-  const GpuMat all = count > 0 ? GpuMat(1, candidates.rows * count, costs.type(), stream) : GpuMat();
-  const GpuMat constraints = count > 0 ? GpuMat(candidates.rows, count, costs.type(), all.data) : GpuMat();
+  const GpuMat all =
+      count > 0 ? GpuMat(1, candidates.rows * count, costs.type(), stream) : GpuMat();
+  const GpuMat constraints =
+      count > 0 ? GpuMat(candidates.rows, count, costs.type(), all.data) : GpuMat();
   for (int i = 0; i < count; ++i) {
     GpuMat column = constraints.col(i);
     evaluate(callbacks[1 + i], candidates, stream, owner).copyTo(column, stream);
@@ -49,8 +51,9 @@ std::vector<GlobalOptimizer::Result> solveAs(const Problem& problem, const Funct
   // The time that one launch aims for. It is short enough for progress reports and for a display
   // GPU's watchdog, and long enough that the launch overhead is small.
   constexpr std::chrono::milliseconds kSlice(20);
-  const Fused<T>* fused =
-      constraints.empty() && problem.isInteger.empty() ? fusedOf<T>(function, problem.owner) : nullptr;
+  const Fused<T>* fused = constraints.empty() && problem.isInteger.empty()
+                              ? fusedOf<T>(function, problem.owner)
+                              : nullptr;
   std::vector<BatchFunction::Callback> callbacks;
   if (fused == nullptr) callbacks.push_back(callbackOf<T>(function, stream, problem.owner));
   for (const cv::Ptr<Function>& constraint : constraints)

@@ -103,7 +103,8 @@ const Fused<T>* fusedOf(const Function& function, const std::string& owner) {
 }
 
 template <typename T>
-BatchFunction::Callback callbackOf(const Function& function, [[maybe_unused]] Stream& stream, const std::string& owner) {
+BatchFunction::Callback callbackOf(const Function& function, [[maybe_unused]] Stream& stream,
+                                   const std::string& owner) {
   if (const auto* batched = dynamic_cast<const CallbackFunction*>(&function)) {
     detail::require(batched->type == cv::traits::Type<T>::value, owner,
                     ": a BatchFunction that is a constraint must have the objective's type");
@@ -114,7 +115,8 @@ BatchFunction::Callback callbackOf(const Function& function, [[maybe_unused]] St
     if (stream.backend() == Backend::CUDA) return cudaCallbackOf(*fused, stream);
 #endif
     return [fused](const GpuMat& candidates, GpuMat& costs, Stream&) {
-      detail::parallelFor(candidates.rows, [&](int i) { *costs.ptr<T>(i) = fused->evaluate(candidates.ptr<T>(i)); });
+      detail::parallelFor(candidates.rows,
+                          [&](int i) { *costs.ptr<T>(i) = fused->evaluate(candidates.ptr<T>(i)); });
     };
   }
   return [&function](const GpuMat& candidates, GpuMat& costs, Stream& queue) {

@@ -21,7 +21,8 @@ const Fused<T>* fusedOf(const Function& function, const std::string& owner);
 // Adapts any objective or constraint to batches of T. The callback refers to `function`, which must
 // outlive it.
 template <typename T>
-BatchFunction::Callback callbackOf(const Function& function, Stream& stream, const std::string& owner);
+BatchFunction::Callback callbackOf(const Function& function, Stream& stream,
+                                   const std::string& owner);
 
 // The values of a host or device array that has one row or one column.
 std::vector<double> valuesOf(cv::InputArray array, const char* name);

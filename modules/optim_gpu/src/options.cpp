@@ -55,31 +55,37 @@ int usualPopulation(Method method, int dims, int budget) {
   if (method == Method::Cma) return 4 + static_cast<int>(3 * std::log(dims));
   if (method == Method::Evolution) return std::clamp(10 * dims, 100, 10000);
   // It needs some hundreds of generations to converge.
-  if (method == Method::AdaptiveEvolution) return std::clamp(budget / 250, 16, std::clamp(18 * dims, 100, 10000));
+  if (method == Method::AdaptiveEvolution)
+    return std::clamp(budget / 250, 16, std::clamp(18 * dims, 100, 10000));
   return method == Method::Scatter ? 50 : method == Method::Harmony ? 64 : 32;
 }
 
 Settings settingsOf(const Options& options, Method method, int dims, int guesses) {
   if (method == Method::Evolution && options.strategy == Strategy::LShade)
     method = Method::AdaptiveEvolution;
-  const int budget = options.uses(cv::TermCriteria::COUNT) ? options.criteria.maxCount
-                                                : 20000 * std::min(dims, INT_MAX / 20000);
+  const int budget = options.uses(cv::TermCriteria::COUNT)
+                         ? options.criteria.maxCount
+                         : 20000 * std::min(dims, INT_MAX / 20000);
   return {method,
           dims,
-          options.population > 0 ? options.population : std::max(guesses, usualPopulation(method, dims, budget)),
+          options.population > 0 ? options.population
+                                 : std::max(guesses, usualPopulation(method, dims, budget)),
           options.runs,
           budget,
           options.uses(cv::TermCriteria::EPS) ? options.criteria.epsilon : -1,
           static_cast<uint32_t>(options.seed),
           options.strategy == Strategy::Best1Bin,
-          options.weight, options.dither,
+          options.weight,
+          options.dither,
           options.crossover,
           options.localSteps,
           options.memoryRate > 0 ? options.memoryRate : 1 - 0.3 / dims,
           options.pitchRate,
           options.lifetime,
           options.dispersalRate,
-          options.swarming, options.stepSize, options.restarts};
+          options.swarming,
+          options.stepSize,
+          options.restarts};
 }
 
 }  // namespace
@@ -88,7 +94,8 @@ void requireValid(const Options& options, const Owner& owner) {
   forNumbers(options, owner.method, [&](const char* name, auto value, double least, double most) {
     requireRange(owner.name, name, static_cast<double>(value), least, most);
   });
-  for (const int variable : options.integers) requireRange(owner.name, "an integer variable", variable, 0, kMaxDims - 1);
+  for (const int variable : options.integers)
+    requireRange(owner.name, "an integer variable", variable, 0, kMaxDims - 1);
   const size_t lowers = options.lower.size();
   const size_t uppers = options.upper.size();
   require(lowers == uppers || std::min(lowers, uppers) == 1, owner.name, ": there are ", lowers,
@@ -107,7 +114,9 @@ void write(cv::FileStorage& storage, const Options& options, const Owner& owner)
   forNumbers(options, owner.method, [&](const char* name, auto value, double, double) {
     detail::writeSetting(storage, name, value);
   });
-  if (storage.isOpened()) storage << "lower" << options.lower << "upper" << options.upper << "integers" << options.integers;
+  if (storage.isOpened())
+    storage << "lower" << options.lower << "upper" << options.upper << "integers"
+            << options.integers;
 }
 
 void read(const cv::FileNode& map, Options& options, const Owner& owner) {
@@ -117,7 +126,8 @@ void read(const cv::FileNode& map, Options& options, const Owner& owner) {
   });
   // Version 1 does not tell whether the caller set the weight, so the default counts as not set.
   if (map["dither"].empty() && !map["weight"].empty())
-    options.dither = options.strategy == Strategy::Best1Bin && options.weight == 0.5 ? kUsualDither : 0;
+    options.dither =
+        options.strategy == Strategy::Best1Bin && options.weight == 0.5 ? kUsualDither : 0;
   const auto readList = [&](const char* name, auto& values) {
     using Value = typename std::decay_t<decltype(values)>::value_type;
     if (!map[name].empty()) values.clear();
@@ -132,15 +142,21 @@ void read(const cv::FileNode& map, Options& options, const Owner& owner) {
   readList("integers", options.integers);
 }
 
-Problem problemOf(const Options& options, const Owner& owner, int dims, int type, std::vector<double> guesses) {
+Problem problemOf(const Options& options, const Owner& owner, int dims, int type,
+                  std::vector<double> guesses) {
   const char* name = owner.name;
   require(!options.lower.empty(), name, ": there are no bounds; call setBounds");
   const auto points = static_cast<int>(guesses.size() / dims);
-  Problem problem{name, settingsOf(options, owner.method, dims, points), type, options.polishes, {}, {}, {}, std::move(guesses)};
+  Problem problem{name, settingsOf(options, owner.method, dims, points),
+                  type, options.polishes,
+                  {},   {},
+                  {},   std::move(guesses)};
   const double population = problem.settings.population;
-  require(points <= population, name, ": there are ", points, " starting points but populationSize is ", population);
+  require(points <= population, name, ": there are ", points,
+          " starting points but populationSize is ", population);
   requireRange(name, "populationSize times runs", population * options.runs, 1, 1 << 28);
-  if (owner.method == Method::Cma) requireRange(name, "populationSize times dimensions", population * dims, 1, 1 << 27);
+  if (owner.method == Method::Cma)
+    requireRange(name, "populationSize times dimensions", population * dims, 1, 1 << 27);
   const size_t bounds = std::max(options.lower.size(), options.upper.size());
   require(bounds == 1 || bounds == static_cast<size_t>(dims), name, ": there are bounds for ",
           bounds, " variables but the objective has ", dims);

@@ -47,7 +47,8 @@ void write(cv::FileStorage& storage, const Options& options, const Owner& owner)
 void read(const cv::FileNode& map, Options& options, const Owner& owner);
 
 // `guesses` has points one after another.
-Problem problemOf(const Options& options, const Owner& owner, int dims, int type, std::vector<double> guesses);
+Problem problemOf(const Options& options, const Owner& owner, int dims, int type,
+                  std::vector<double> guesses);
 
 // Moves a value back inside its bounds if rounding it to float has put it outside.
 void roundInward(cv::Mat_<float> point, const Options& options);

@@ -30,7 +30,8 @@ std::vector<T> boundsIn(const Problem& problem) {
     require(lower >= -kLargest && upper <= kLargest, problem.owner, ": the bounds of variable ", d,
             " must be within +-", kLargest, " for an objective of this precision");
     if (!problem.isInteger.empty() && problem.isInteger[d] != 0) {
-      require(std::ceil(lower) <= upper, problem.owner, ": no integer is within the bounds of variable ", d);
+      require(std::ceil(lower) <= upper, problem.owner,
+              ": no integer is within the bounds of variable ", d);
       lower = std::ceil(lower) - kNearlyHalf;
       upper = std::floor(upper) + kNearlyHalf;
     }
@@ -53,7 +54,8 @@ std::vector<T> boundsIn(const Problem& problem) {
 int globalBudgetOf(const Problem& problem) {
   const int budget = problem.settings.budget;
   if (!problem.polishes) return budget;
-  return budget - std::min(budget / 10, 200 * Polish<double>::evaluationsPerIteration(problem.settings.dims));
+  return budget - std::min(budget / 10,
+                           200 * Polish<double>::evaluationsPerIteration(problem.settings.dims));
 }
 
 void clear(detail::Context& context, void* first, size_t itemBytes, size_t items) {
@@ -142,8 +144,15 @@ void Search<T>::beginPolish() {
   for (State& state : states_) {
     reasons_.push_back(state.reason);
     const bool goesOn = state.best < HUGE_VAL && state.evaluations < problem_.settings.budget;
-    state = {state.best, 0, state.evaluations, goesOn ? 1 : 0, goesOn ? 0 : state.reason,
-             state.records, state.lastRecorded, 0, {}};
+    state = {state.best,
+             0,
+             state.evaluations,
+             goesOn ? 1 : 0,
+             goesOn ? 0 : state.reason,
+             state.records,
+             state.lastRecorded,
+             0,
+             {}};
   }
   begin(Method::Polish, problem_.settings.budget);
   clearRows();
@@ -226,8 +235,10 @@ std::vector<Result> Search<T>::results() const {
     result.cost = costOf(state.best);
     result.violation = isConstrained_ ? Feasibility<T>::violationOf(static_cast<T>(state.best)) : 0;
     result.evaluations = state.evaluations;
-    result.reason = state.reason == 0 ? GlobalOptimizer::Stop::Cancelled
-                    : static_cast<GlobalOptimizer::Stop>(reasons_.empty() ? state.reason : reasons_[run]);
+    result.reason =
+        state.reason == 0
+            ? GlobalOptimizer::Stop::Cancelled
+            : static_cast<GlobalOptimizer::Stop>(reasons_.empty() ? state.reason : reasons_[run]);
     for (int i = 0; i < state.records; ++i) {
       const Record& record = records[run * kMostRecords + i];
       result.history.push_back({record.evaluations, costOf(record.cost)});
@@ -252,15 +263,26 @@ Snapshot<T> Search<T>::snapshot() const {
     if (count > 0) device.download(cv::Mat(device.size(), CV_32S, values.data()), stream);
     return values;
   };
-  const auto widened = [](const std::vector<T>& values) { return std::vector<double>(values.begin(), values.end()); };
-  return {!reasons_.empty(), isConstrained_, reasons_, states_, records_.download(), best_.download(),
-          rows_.download(), download(job_.costs, job_.sizes.costs),
-          keepsDoubles() ? download(doubles(), doublesPerRun()) : widened(download(job_.reals, job_.sizes.reals)), download(job_.numbers, job_.sizes.numbers)};
+  const auto widened = [](const std::vector<T>& values) {
+    return std::vector<double>(values.begin(), values.end());
+  };
+  return {!reasons_.empty(),
+          isConstrained_,
+          reasons_,
+          states_,
+          records_.download(),
+          best_.download(),
+          rows_.download(),
+          download(job_.costs, job_.sizes.costs),
+          keepsDoubles() ? download(doubles(), doublesPerRun())
+                         : widened(download(job_.reals, job_.sizes.reals)),
+          download(job_.numbers, job_.sizes.numbers)};
 }
 
 template <typename T>
 void Search<T>::restore(const Snapshot<T>& snapshot) {
-  require(snapshot.states.size() == runs_ && snapshot.reasons.size() == (snapshot.isPolishing ? runs_ : 0),
+  require(snapshot.states.size() == runs_ &&
+              snapshot.reasons.size() == (snapshot.isPolishing ? runs_ : 0),
           "has another number of runs than it says");
   isConstrained_ = snapshot.isConstrained;
   reasons_ = snapshot.reasons;
@@ -280,7 +302,8 @@ void Search<T>::restore(const Snapshot<T>& snapshot) {
   if (keepsDoubles()) {
     upload(snapshot.reals, doubles(), doublesPerRun());
   } else {
-    upload(std::vector<T>(snapshot.reals.begin(), snapshot.reals.end()), job_.reals, job_.sizes.reals);
+    upload(std::vector<T>(snapshot.reals.begin(), snapshot.reals.end()), job_.reals,
+           job_.sizes.reals);
   }
   upload(snapshot.numbers, job_.numbers, job_.sizes.numbers);
 }

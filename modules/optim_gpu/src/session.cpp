@@ -24,7 +24,8 @@ class Session final : public OptimizerSession {
       return false;
     }
     const GpuMat proposed = search_.propose();
-    detail::Output output(candidates, proposed.size(), proposed.type(), search_.stream(), "ask: candidates");
+    detail::Output output(candidates, proposed.size(), proposed.type(), search_.stream(),
+                          "ask: candidates");
     proposed.copyTo(output.mat(), search_.stream());
     output.finish();
     return true;
@@ -36,7 +37,9 @@ class Session final : public OptimizerSession {
     require(costs.total() == static_cast<size_t>(rows), "tell: there are ", costs.total(),
             " costs but ", rows, " candidates");
     const GpuMat values = denseRows(costs, rows, costs_, "tell: costs");
-    search_.accept(values, constraints.empty() ? GpuMat() : denseRows(constraints, rows, constraints_, "tell: constraints"));
+    search_.accept(values, constraints.empty()
+                               ? GpuMat()
+                               : denseRows(constraints, rows, constraints_, "tell: constraints"));
   }
 
   std::vector<GlobalOptimizer::Result> getResults() const override { return search_.results(); }
@@ -55,12 +58,14 @@ class Session final : public OptimizerSession {
     const int type = search_.problem().type;
     const auto total = static_cast<int>(array.total());
     const cv::Size size = array.size();
-    require(array.channels() == 1 && (size.height == rows || (size.height == 1 && total == rows)), name,
-            " is ", detail::sizeText(size), " but must have one channel, and a row for each of ", rows, " candidates");
+    require(array.channels() == 1 && (size.height == rows || (size.height == 1 && total == rows)),
+            name, " is ", detail::sizeText(size),
+            " but must have one channel, and a row for each of ", rows, " candidates");
     memory.create(1, total, type, search_.stream());
     GpuMat given(size.height, size.width, type, memory.data);
     if (detail::onDevice(array)) {
-      require(array.type() == type, name, " is on the device, so it must have the candidates' type");
+      require(array.type() == type, name,
+              " is on the device, so it must have the candidates' type");
       detail::acquireInput(array, search_.stream(), name).copyTo(given, search_.stream());
     } else {
       given.upload(cv::Mat_<T>(array.getMat()), search_.stream());
@@ -83,7 +88,8 @@ cv::Ptr<OptimizerSession> resume(const Problem& problem, const cv::FileNode& map
 }  // namespace
 
 cv::Ptr<OptimizerSession> startSession(const Problem& problem, Stream& stream) {
-  if (problem.type == CV_32F) return std::shared_ptr<OptimizerSession>(std::make_shared<Session<float>>(problem, stream));
+  if (problem.type == CV_32F)
+    return std::shared_ptr<OptimizerSession>(std::make_shared<Session<float>>(problem, stream));
   return std::shared_ptr<OptimizerSession>(std::make_shared<Session<double>>(problem, stream));
 }
 

@@ -52,8 +52,8 @@ struct Columns {
 
 template <typename AnyState>
 auto countersOf(AnyState& s) {
-  return std::array{&s.step, &s.evaluations, &s.count, &s.reason, &s.records, &s.lastRecorded,
-                    &s.own[0], &s.own[1], &s.own[2], &s.own[3], &s.own[4]};
+  return std::array{&s.step,   &s.evaluations, &s.count,  &s.reason, &s.records, &s.lastRecorded,
+                    &s.own[0], &s.own[1],      &s.own[2], &s.own[3], &s.own[4]};
 }
 
 template <typename AnySnapshot, typename Visit>
@@ -115,15 +115,16 @@ struct Reader {
   template <typename Value>
   void operator()(const char* key, std::vector<Value>& values) {
     for (const cv::FileNode node : map[key]) {
-      require(node.isInt() || (node.isReal() && std::is_floating_point_v<Value>), "has a value in ", key, " that is not a number");
+      require(node.isInt() || (node.isReal() && std::is_floating_point_v<Value>), "has a value in ",
+              key, " that is not a number");
       values.push_back(static_cast<Value>(node.real()));
     }
     checksum.add(values.size());
     for (const Value value : values) checksum.add(value);
   }
   void finish(const char* key) const {
-    require(map[key].isInt() && static_cast<int>(map[key]) == checksum.value(),
-            "is damaged: its ", key, " does not match");
+    require(map[key].isInt() && static_cast<int>(map[key]) == checksum.value(), "is damaged: its ",
+            key, " does not match");
   }
 
   const cv::FileNode& map;
@@ -178,7 +179,8 @@ Snapshot<T> readSnapshot(const cv::FileNode& map) {
     state.best = best;
     for (int* counter : countersOf(state)) *counter = columns.counters.at(counters++);
     for (int i = 0; i < state.records; ++i, ++records)
-      snapshot.records.push_back({columns.recordEvaluations.at(records), columns.recordCosts.at(records)});
+      snapshot.records.push_back(
+          {columns.recordEvaluations.at(records), columns.recordCosts.at(records)});
     snapshot.records.resize(snapshot.states.size() * kMostRecords);
   }
   return snapshot;

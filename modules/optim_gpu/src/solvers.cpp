@@ -38,8 +38,9 @@ class Setup {
   // `guess` is one more starting point, or empty.
   Problem problemFor(int dims, int type, std::vector<double> guess) const {
     detail::requireRange(owner.name, "the number of dimensions", dims, 1, kMaxDims);
-    require(population.empty() || population.cols == dims, owner.name, ": the initial population has ",
-            population.cols, " columns but the objective has ", dims, " variables");
+    require(population.empty() || population.cols == dims, owner.name,
+            ": the initial population has ", population.cols, " columns but the objective has ",
+            dims, " variables");
     if (!population.empty()) guess.insert(guess.end(), population.begin(), population.end());
     return problemOf(options_, owner, dims, type, std::move(guess));
   }
@@ -68,7 +69,8 @@ class Solver : public Interface, public Setup {
         *std::min_element(results_.begin(), results_.end(), [](const Result& a, const Result& b) {
           return std::pair(a.violation, a.cost) < std::pair(b.violation, b.cost);
         });
-    require(!best.x.empty(), owner.name, ": the objective was NaN or +inf at all ", best.evaluations,
+    require(!best.x.empty(), owner.name, ": the objective was NaN or +inf at all ",
+            best.evaluations,
             constraints.empty() ? " points tried" : " points tried, or a constraint was");
     require(best.violation == 0, owner.name, ": none of ", best.evaluations,
             " points tried meets the constraints; the least violation was ", best.violation);
@@ -125,10 +127,11 @@ class Solver : public Interface, public Setup {
     require((x.empty() && !x.fixedType()) || x.depth() == CV_32F || x.depth() == CV_64F, owner.name,
             ": x must be CV_32F or CV_64F");
     for (const cv::Ptr<Function>& constraint : constraints) {
-      require(constraint->getDims() == dims, owner.name, ": a constraint has ", constraint->getDims(),
-              " variables but the objective has ", dims);
+      require(constraint->getDims() == dims, owner.name, ": a constraint has ",
+              constraint->getDims(), " variables but the objective has ", dims);
     }
-    if (!std::all_of(guess.begin(), guess.end(), [](double v) { return std::isfinite(v); })) guess.clear();
+    if (!std::all_of(guess.begin(), guess.end(), [](double v) { return std::isfinite(v); }))
+      guess.clear();
     return problemFor(dims, typeOf(*function_), std::move(guess));
   }
 
@@ -143,9 +146,9 @@ class EvolutionSolver final : public Solver<DifferentialEvolution> {
 
   Strategy getStrategy() const override { return options().strategy; }
   void setWeight(double value) override {
- set(&Options::weight, value);
- set(&Options::dither, 0.0);
- }
+    set(&Options::weight, value);
+    set(&Options::dither, 0.0);
+  }
   double getWeight() const override { return options().weight; }
   void setCrossover(double value) override { set(&Options::crossover, value); }
   double getCrossover() const override { return options().crossover; }
@@ -197,7 +200,9 @@ class CmaSolver final : public Solver<CmaEs> {
 using optim::Options;
 using optim::Setup;
 
-void GlobalOptimizer::setPolishing(bool polishes) { Setup::of(*this).set(&Options::polishes, polishes); }
+void GlobalOptimizer::setPolishing(bool polishes) {
+  Setup::of(*this).set(&Options::polishes, polishes);
+}
 bool GlobalOptimizer::getPolishing() const { return Setup::of(*this).options().polishes; }
 
 void GlobalOptimizer::setConstraints(const std::vector<cv::Ptr<Function>>& constraints) {
@@ -205,26 +210,37 @@ void GlobalOptimizer::setConstraints(const std::vector<cv::Ptr<Function>>& const
     detail::require(constraint != nullptr, "setConstraints: a constraint is null");
   Setup::of(*this).constraints = constraints;
 }
-std::vector<cv::Ptr<optim::Function>> GlobalOptimizer::getConstraints() const { return Setup::of(*this).constraints; }
+std::vector<cv::Ptr<optim::Function>> GlobalOptimizer::getConstraints() const {
+  return Setup::of(*this).constraints;
+}
 
-void GlobalOptimizer::setIntegerVariables(const std::vector<int>& variables) { Setup::of(*this).set(&Options::integers, variables); }
-std::vector<int> GlobalOptimizer::getIntegerVariables() const { return Setup::of(*this).options().integers; }
+void GlobalOptimizer::setIntegerVariables(const std::vector<int>& variables) {
+  Setup::of(*this).set(&Options::integers, variables);
+}
+std::vector<int> GlobalOptimizer::getIntegerVariables() const {
+  return Setup::of(*this).options().integers;
+}
 
 void GlobalOptimizer::setInitialPopulation(cv::InputArray points) {
   cv::Mat values;
   if (!points.empty()) detail::onHost(points, Stream::Null()).convertTo(values, CV_64F);
-  detail::require(values.channels() == 1 && values.dims <= 2 && cv::checkRange(values),
-                  "setInitialPopulation: points must be a matrix of one channel with finite values");
+  detail::require(
+      values.channels() == 1 && values.dims <= 2 && cv::checkRange(values),
+      "setInitialPopulation: points must be a matrix of one channel with finite values");
   Setup::of(*this).population = values;
 }
-cv::Mat GlobalOptimizer::getInitialPopulation() const { return Setup::of(*this).population.clone(); }
+cv::Mat GlobalOptimizer::getInitialPopulation() const {
+  return Setup::of(*this).population.clone();
+}
 
 cv::Ptr<OptimizerSession> GlobalOptimizer::start(int dims, int type, Stream& stream) const {
   detail::require(type == CV_32F || type == CV_64F, "start: type must be CV_32F or CV_64F");
   return optim::startSession(Setup::of(*this).problemFor(dims, type, {}), stream);
 }
 
-void DifferentialEvolution::setDither(double range) { Setup::of(*this).set(&Options::dither, range); }
+void DifferentialEvolution::setDither(double range) {
+  Setup::of(*this).set(&Options::dither, range);
+}
 double DifferentialEvolution::getDither() const { return Setup::of(*this).options().dither; }
 
 cv::Ptr<CmaEs> CmaEs::create() { return cv::makePtr<optim::CmaSolver>(); }

@@ -87,8 +87,8 @@ ANNEX_API void leastSquaresBatch(cv::InputArray jacobians, cv::InputArray residu
                                  Damping kind = Damping::Identity, Stream& stream = Stream::Null());
 
 /// cv::solve for one matrix. `flags` must be cv::DECOMP_CHOLESKY, with cv::DECOMP_NORMAL for least
-/// squares. Blocks. If a pivot is bad, as in solveBatch(), sets `dst` to 0 and returns false. A small
-/// system in host memory is solved on the CPU, whatever the stream.
+/// squares. Blocks. If a pivot is bad, as in solveBatch(), sets `dst` to 0 and returns false. A
+/// small system in host memory is solved on the CPU, whatever the stream.
 ANNEX_API bool solve(cv::InputArray src1, cv::InputArray src2, cv::OutputArray dst, int flags,
                      Stream& stream = Stream::Null());
 

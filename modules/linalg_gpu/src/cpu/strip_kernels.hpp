@@ -75,7 +75,8 @@ struct Strip {
                          int depth) {
     const Operand<T> rows{left.data + y * left.rowStep, left.rowStep, left.colStep};
     T* corner = target.data + y * target.rowStep;
-    if (target.cols == kWidth) return subtractRows<Rows>(corner, target.rowStep, rows, strip, depth);
+    if (target.cols == kWidth)
+      return subtractRows<Rows>(corner, target.rowStep, rows, strip, depth);
     T whole[Rows * kWidth] = {};
     subtractRows<Rows>(whole, kWidth, rows, strip, depth);
     for (int i = 0; i < Rows; ++i) {
@@ -149,7 +150,8 @@ struct Strip {
     }
   }
 
-  static constexpr StripKernels<T> kKernels{kWidth, subtract, substitute, factor, forward, backward};
+  static constexpr StripKernels<T> kKernels{kWidth, subtract, substitute,
+                                            factor, forward,  backward};
 };
 
 constexpr InstructionSet kThisSet{Strip<float>::kKernels, Strip<double>::kKernels};

@@ -77,16 +77,19 @@ class ScalarFactor {
 
 // Solves for `rhs`, or if that is null, inverts.
 template <typename T, int N = 1>
-int solveScalar(const View<const T>& matrix, const Damper<T>& damper, const View<const T>& rhs, const View<T>& x) {
+int solveScalar(const View<const T>& matrix, const Damper<T>& damper, const View<const T>& rhs,
+                const View<T>& x) {
   if constexpr (N > 0) {
-    if (matrix.cols > N) return solveScalar<T, (N + 1) % (kLargestUnrolled + 1)>(matrix, damper, rhs, x);
+    if (matrix.cols > N)
+      return solveScalar<T, (N + 1) % (kLargestUnrolled + 1)>(matrix, damper, rhs, x);
   }
   ScalarFactor<T, N> factor(matrix.cols);
   if (const int status = factor.factor(matrix, damper); status != 0) return status;
   for (int col = 0; col < x.cols; ++col) {
     T column[ScalarFactor<T, N>::kMost];
     factor.solve([&](int y) { return rhs.data != nullptr ? rhs(y, col) : T(y == col); }, column);
-    for (int y = 0; y < factor.order(); ++y) x(y, col) = rhs.data == nullptr && y < col ? x(col, y) : column[y];
+    for (int y = 0; y < factor.order(); ++y)
+      x(y, col) = rhs.data == nullptr && y < col ? x(col, y) : column[y];
   }
   return 0;
 }
@@ -116,7 +119,8 @@ int solveInStrips(View<const T> matrix, const Damper<T>& damper, View<const T> r
 }
 
 template <typename T>
-int solveSquare(const View<const T>& matrix, const Damper<T>& damper, const View<const T>& rhs, const View<T>& x) {
+int solveSquare(const View<const T>& matrix, const Damper<T>& damper, const View<const T>& rhs,
+                const View<T>& x) {
   const bool isSmall = matrix.cols <= (x.cols <= 2 ? kLargestScalar : kLargestUnrolled);
   int status = isSmall ? solveScalar(matrix, damper, rhs, x) : -1;
   if (status < 0) status = solveInStrips(matrix, damper, rhs, x);

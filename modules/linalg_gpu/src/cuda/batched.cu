@@ -39,13 +39,16 @@ __global__ void __launch_bounds__(256) mediumKernel(Batch<T> batch, bool reuses)
   awaitPreviousKernel();
   extern __shared__ uint4 shared[];
   const auto index = static_cast<int>(blockIdx.x);
-  const Pieces<T> pieces{reinterpret_cast<Piece<T>*>(shared), divUp(batch.order(), kWarpSize), reuses};
+  const Pieces<T> pieces{reinterpret_cast<Piece<T>*>(shared), divUp(batch.order(), kWarpSize),
+                         reuses};
   const View<T> dst = matrixOf(batch.dst, index, batch.order());
-  factorMatrix(pieces, matrixOf(batch.src, index, batch.order()), [](int) {}, [&](int y, int x) {
-    store(*pieces.at(y, x), placeIn(dst, kWarpSize * y, kWarpSize * x));
-    if (x != y) return storeZeros(placeIn(dst, kWarpSize * x, kWarpSize * y));
-    reportPivot(batch.status.row(index), kWarpSize * y, badPivotOf(*pieces.at(y, y)));
-  });
+  factorMatrix(
+      pieces, matrixOf(batch.src, index, batch.order()), [](int) {},
+      [&](int y, int x) {
+        store(*pieces.at(y, x), placeIn(dst, kWarpSize * y, kWarpSize * x));
+        if (x != y) return storeZeros(placeIn(dst, kWarpSize * x, kWarpSize * y));
+        reportPivot(batch.status.row(index), kWarpSize * y, badPivotOf(*pieces.at(y, y)));
+      });
 }
 
 }  // namespace

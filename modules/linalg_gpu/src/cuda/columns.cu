@@ -1,5 +1,5 @@
-// What tiled.cu does with tiles of one piece, arranged for the shortest time from one diagonal piece
-// to the next, which is what a matrix or panel of moderate size waits for.
+// What tiled.cu does with tiles of one piece, arranged for the shortest time from one diagonal
+// piece to the next, which is what a matrix or panel of moderate size waits for.
 //
 // Each column of pieces has one leading task, which makes the piece below the diagonal and the
 // diagonal piece to its right, so that the one reaches the other without a trip through global
@@ -119,7 +119,8 @@ class Task {
 };
 
 template <typename T>
-__global__ void __launch_bounds__(kThreads, sizeof(T) == sizeof(float) ? 3 : 2) columnsKernel(const Job<T> job) {
+__global__ void __launch_bounds__(kThreads, sizeof(T) == sizeof(float) ? 3 : 2)
+    columnsKernel(const Job<T> job) {
   awaitPreviousKernel();
   extern __shared__ uint4 shared[];
   __shared__ unsigned drawn;

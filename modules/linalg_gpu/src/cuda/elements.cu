@@ -201,10 +201,10 @@ void correct(const Correction& job, cudaStream_t stream) {
   template void moveTriangle(Triangle, View<const T>, View<T>, cudaStream_t); \
   template void setIdentities(View<T>, cudaStream_t);                         \
   template void sumLogDiagonals(View<const T>, View<double>, cudaStream_t);   \
-  template void addDamping(const Systems<T>&, View<T>, cudaStream_t); \
-  template void refuseNoise(const Systems<T>&, View<const T>, cudaStream_t); \
-  template void copySides(const Systems<T>&, cudaStream_t); \
-  template void zeroFailures(const Systems<T>&, cudaStream_t); \
+  template void addDamping(const Systems<T>&, View<T>, cudaStream_t);         \
+  template void refuseNoise(const Systems<T>&, View<const T>, cudaStream_t);  \
+  template void copySides(const Systems<T>&, cudaStream_t);                   \
+  template void zeroFailures(const Systems<T>&, cudaStream_t);                \
   template void settleStatus(View<T>, const int*, View<int>, cudaStream_t)
 ANNEX_INSTANTIATE(float);
 ANNEX_INSTANTIATE(double);

@@ -68,9 +68,9 @@ class CudaEngine final : public Engine<T> {
       for (const auto& [right, product] :
            {std::pair(systems.matrices, square.view), std::pair(systems.rhs, sides.view)})
         Libraries<T>::crossProduct(context, systems.matrices, right, product, systems.count());
-      return solveSystems(context, {readOnly(square.view), readOnly(sides.view), systems.x,
-                                    systems.status, systems.order(), false, systems.damping,
-                                    systems.isDampingRelative});
+      return solveSystems(context,
+                          {readOnly(square.view), readOnly(sides.view), systems.x, systems.status,
+                           systems.order(), false, systems.damping, systems.isDampingRelative});
     }
     factorStrictly(context, systems, square.view);
     if (systems.x.data != systems.rhs.data) copySides(systems, stream);
@@ -96,7 +96,8 @@ class CudaEngine final : public Engine<T> {
       moveTriangle(Triangle::CopyLower, systems.matrices, factors, stream);
       addDamping(systems, factors, stream);
     }
-    factorBatch<T>(context, {isDamped ? readOnly(factors) : systems.matrices, factors, systems.status}, {});
+    factorBatch<T>(context,
+                   {isDamped ? readOnly(factors) : systems.matrices, factors, systems.status}, {});
     refuseNoise(systems, readOnly(factors), stream);
   }
 };

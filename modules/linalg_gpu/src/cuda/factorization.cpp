@@ -137,7 +137,9 @@ class Blocked {
   void factor(const Queue& queue, int first, int end) {
     if (end - first == 1 || (end == panels_ && isTail(first))) {
       unsigned* counters = counters_.data() + countersPerPanel_ * first;
-      if (shape_.byColumns) return factorColumns(batch_, columnOf(first), columnOf(end), shape_.blocks, counters, queue.stream());
+      if (shape_.byColumns)
+        return factorColumns(batch_, columnOf(first), columnOf(end), shape_.blocks, counters,
+                             queue.stream());
       return factorTiled(batch_, columnOf(first), columnOf(end), shape_, counters, queue.stream());
     }
     const int middle = (first + end) / 2;
@@ -167,7 +169,9 @@ class Blocked {
     // In float, a longer sum would absorb the small terms that follow a large one.
     const int depth = std::is_same_v<T, float> ? kPanelWidth<T> : panel.cols;
     for (int x = 0; x < panel.cols; x += depth) {
-      Libraries<T>::update(queue.context, {panel.data + x, panel.step, panel.rows, std::min(depth, panel.cols - x)}, target, batch_.count(), order);
+      Libraries<T>::update(
+          queue.context, {panel.data + x, panel.step, panel.rows, std::min(depth, panel.cols - x)},
+          target, batch_.count(), order);
     }
   }
 
@@ -192,7 +196,9 @@ void factorBatch(Context& context, const Batch<T>& batch, const CholeskyOptions&
     if (batch.order() <= kLargestSmallOrder) return factorSmall(batch, stream);
     if (fitsShared(mediumSharedBytes<T>(batch.order()))) return factorMedium(batch, stream);
   }
-  Blocked<T>(context, batch, shapeFor(batch, options), options.method != CholeskyOptions::Method::PlainFloat).run();
+  Blocked<T>(context, batch, shapeFor(batch, options),
+             options.method != CholeskyOptions::Method::PlainFloat)
+      .run();
 }
 
 template void factorBatch(Context&, const Batch<float>&, const CholeskyOptions&);

@@ -27,7 +27,8 @@ size_t mediumSharedBytes(int order);
 template <typename T>
 void factorMedium(const Batch<T>& batch, cudaStream_t stream);
 
-// systems.cu. Factors and solves in one launch, if the order and the right-hand sides are few enough.
+// systems.cu. Factors and solves in one launch, if the order and the right-hand sides are few
+// enough.
 template <typename T>
 bool canSolveInOneLaunch(const Systems<T>& systems);
 template <typename T>
@@ -88,7 +89,8 @@ void sumLogDiagonals(View<const T> factor, View<double> out, cudaStream_t stream
 // Turns cuSOLVER's `info` and the diagonal into our status, and marks a bad pivot.
 template <typename T>
 void settleStatus(View<T> factor, const int* info, View<int> status, cudaStream_t stream);
-// The steps around a factorisation that make it a solve. `damped` has the matrices' lower triangles.
+// The steps around a factorisation that make it a solve. `damped` has the matrices' lower
+// triangles.
 template <typename T>
 void addDamping(const Systems<T>& systems, View<T> damped, cudaStream_t stream);
 template <typename T>

@@ -201,7 +201,8 @@ void Libraries<T>::solve(Context& context, View<const T> factor, View<T> x, Pass
 }
 
 template <typename T>
-void Libraries<T>::crossProduct(Context& context, View<const T> a, View<const T> b, View<T> out, int count) {
+void Libraries<T>::crossProduct(Context& context, View<const T> a, View<const T> b, View<T> out,
+                                int count) {
   const long long rows = a.rows / count;
   call<T>(ANNEX_CUBLAS(cublasSgemmStridedBatched), ANNEX_CUBLAS(cublasDgemmStridedBatched),
           blas(context), CUBLAS_OP_N, CUBLAS_OP_T, b.cols, a.cols, a.rows / count, &kOne<T>, b.data,

@@ -16,7 +16,8 @@ struct Libraries {
                      int order);
   static void solve(detail::Context& context, View<const T> factor, View<T> x, Passes passes);
   // out = a^T b for each of `count` matrices.
-  static void crossProduct(detail::Context& context, View<const T> a, View<const T> b, View<T> out, int count);
+  static void crossProduct(detail::Context& context, View<const T> a, View<const T> b, View<T> out,
+                           int count);
   // residual -= a x, from the lower triangle of a.
   static void subtractProduct(detail::Context& context, View<const T> a, View<const T> x,
                               View<T> residual);

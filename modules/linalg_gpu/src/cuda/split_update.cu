@@ -137,8 +137,9 @@ __device__ __forceinline__ void subtractSums(Shared& shared, const Sums& sums,
     for (int n = 0; n < 4; ++n) {
       float4& values = shared.target[m][n][threadIndex()];
       const float4 old = values;
-      values = {old.x - sums[m][n][0] * upper * cols[n].x, old.y - sums[m][n][1] * upper * cols[n].y,
-                old.z - sums[m][n][2] * lower * cols[n].x, old.w - sums[m][n][3] * lower * cols[n].y};
+      values = {
+          old.x - sums[m][n][0] * upper * cols[n].x, old.y - sums[m][n][1] * upper * cols[n].y,
+          old.z - sums[m][n][2] * lower * cols[n].x, old.w - sums[m][n][3] * lower * cols[n].y};
     }
   }
 }
@@ -203,10 +204,10 @@ void splitUpdate(View<const float> panel, View<float> target, void* work, cudaSt
                     static_cast<float*>(work) + offsetOf(rows, panel.cols), panel.cols / 16};
   launch(splitKernel, {dim3(rows / 16), kThreads}, stream, panel, split);
   const int across = divUp(target.cols, kTile);
-  launch(updateKernel,
-         {dim3(lesser(across, kStrip), rows / kTile, divUp(across, kStrip)), kThreads,
-          sizeof(Shared)},
-         stream, split, target);
+  launch(
+      updateKernel,
+      {dim3(lesser(across, kStrip), rows / kTile, divUp(across, kStrip)), kThreads, sizeof(Shared)},
+      stream, split, target);
 }
 
 }  // namespace annex::linalg::cuda

@@ -111,8 +111,7 @@ __global__ void __launch_bounds__(kSmallWarps* kWarpSize) smallKernel(const Syst
   __syncwarp();
   factor(piece);
   const PieceSolver<T, N> solver(piece);
-  const int bad =
-      firstOf<N>(isRow && detail::isNoise(solver.root() * solver.root(), diagonal, y));
+  const int bad = firstOf<N>(isRow && detail::isNoise(solver.root() * solver.root(), diagonal, y));
   if (isRow && y == 0) systems.status(index, 0) = bad;
 #pragma unroll 1
   for (int col = 0; col < systems.x.cols; ++col) {
@@ -182,7 +181,8 @@ __global__ void __launch_bounds__(256, 2) mediumKernel(const Systems<T> systems)
     const int y = k * kWarpSize + laneIndex();
     if (y < order) diagonal[y] = diagonalAt(y) = systems.damperOf(index)(diagonalAt(y));
   };
-  factorMatrix(Pieces<T>{pieces, side, false}, matrixOf(systems.matrices, index, order), damp, [](int, int) {});
+  factorMatrix(Pieces<T>{pieces, side, false}, matrixOf(systems.matrices, index, order), damp,
+               [](int, int) {});
   forItems(systems.x.cols, 0, [&](int col) {
     T* x = diagonal + (1 + col) * padded;
     int good = order;
@@ -201,7 +201,8 @@ __global__ void __launch_bounds__(256, 2) mediumKernel(const Systems<T> systems)
 template <typename T>
 size_t sharedBytesOf(const Systems<T>& systems) {
   const int side = divUp(systems.order(), kWarpSize);
-  return sizeof(Piece<T>) * triangleSize(side) + sizeof(T) * side * kWarpSize * (1 + systems.x.cols);
+  return sizeof(Piece<T>) * triangleSize(side) +
+         sizeof(T) * side * kWarpSize * (1 + systems.x.cols);
 }
 
 }  // namespace

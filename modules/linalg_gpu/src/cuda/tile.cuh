@@ -129,10 +129,12 @@ template <typename T>
 __device__ __forceinline__ void storeZeros(const Place<T>& to) {
   constexpr int kPack = Pack<T>::kCount;
   constexpr int kPerRow = kWarpSize / kPack;
-  if (to.cols >= kWarpSize && (reinterpret_cast<size_t>(to.corner) | to.stride * sizeof(T)) % 16 == 0) {
+  if (to.cols >= kWarpSize &&
+      (reinterpret_cast<size_t>(to.corner) | to.stride * sizeof(T)) % 16 == 0) {
     T* target = to.corner + laneIndex() / kPerRow * to.stride + laneIndex() % kPerRow * kPack;
 #pragma unroll 8
-    for (int i = 0; i < kPerRow; ++i, target += kPack * to.stride) *reinterpret_cast<uint4*>(target) = {};
+    for (int i = 0; i < kPerRow; ++i, target += kPack * to.stride)
+      *reinterpret_cast<uint4*>(target) = {};
     return;
   }
   if (laneIndex() >= to.cols) return;
@@ -145,7 +147,8 @@ __device__ __forceinline__ float inverseRoot(float x) {
   const float estimate = rsqrtf(x);
   return fmaf(0.5F * estimate, fmaf(-x * estimate, estimate, 1), estimate);
 }
-// Unlike rsqrt() it has no branch, so other work can be scheduled within it. A subnormal x is bad too.
+// Unlike rsqrt() it has no branch, so other work can be scheduled within it. A subnormal x is bad
+// too.
 __device__ __forceinline__ double inverseRoot(double x) {
   double estimate = 0;
   asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(x));
@@ -246,7 +249,8 @@ struct Product {
 template <int Cols, typename T>
 __device__ __forceinline__ void subtract(const Product<T>& product, int first) {
   constexpr int kPack = Pack<T>::kCount;
-  // A wide load takes half the time if neighbouring lanes, or those two apart, read the same address.
+  // A wide load takes half the time if neighbouring lanes, or those two apart, read the same
+  // address.
   const int y = laneIndex() / 2 % 8 * kPack;
   const int x = first + (laneIndex() / 16 * 2 + laneIndex() % 2) * Cols;
   T sums[Cols][4] = {};

@@ -46,10 +46,12 @@ class Task {
       divideByDiagonal();
     }
     forItems(count(), 0, [&](int item) { store(own_[item], placeOf(matrix_, item)); });
-    if (onDiagonal()) forItems(1, 1, [&](int) { reportPivot(job_.batch.status.row(index_), top_, badPivotOf(own_, rows_)); });
+    if (onDiagonal())
+      forItems(1, 1, [&](int) {
+        reportPivot(job_.batch.status.row(index_), top_, badPivotOf(own_, rows_));
+      });
     __syncthreads();
-    if (threadIndex() == 0)
-      publishCount(finished_ + tile_.y, tile_.x + 1);
+    if (threadIndex() == 0) publishCount(finished_ + tile_.y, tile_.x + 1);
     forItems(count(), 0, [&](int item) {
       const Cell at = positionOf(item);
       if (at.x != at.y) storeZeros(placeIn(matrix_, at.x, at.y));

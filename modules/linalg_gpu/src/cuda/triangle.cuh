@@ -82,7 +82,9 @@ struct Pieces {
   bool reusesFirst;
 
   __device__ bool isLate(int x) const { return reusesFirst && x == side - 1; }
-  __device__ Piece<T>* at(int y, int x) const { return first + (isLate(x) ? 0 : triangleSize(y) + x); }
+  __device__ Piece<T>* at(int y, int x) const {
+    return first + (isLate(x) ? 0 : triangleSize(y) + x);
+  }
 };
 
 // For factorMatrix(). Fewer warps per block let more blocks be resident, so that others have work
@@ -94,7 +96,8 @@ inline int mediumThreads(int order, int count) {
 
 // Loads and factors a whole matrix, with look-ahead: while one warp factors a diagonal piece, the
 // others apply the rest of the previous column and call finish(y, x) for its pieces.
-// The warp that has loaded diagonal piece k calls prepare(k). At the end all warps can read all pieces.
+// The warp that has loaded diagonal piece k calls prepare(k). At the end all warps can read all
+// pieces.
 template <typename T, typename Prepare, typename Finish>
 __device__ __forceinline__ void factorMatrix(const Pieces<T>& pieces, View<const T> matrix,
                                              Prepare prepare, Finish finish) {
@@ -130,7 +133,8 @@ __device__ __forceinline__ void factorMatrix(const Pieces<T>& pieces, View<const
       const Cell cell = cellInTriangle(item);
       if (k == 1 && pieces.isLate(k + cell.x)) load(*pieces.first, placeOf({side - 1, side - 1}));
       __syncwarp();
-      subtract<8>(Product<T>{at(k + cell.y, k + cell.x), at(k + cell.y, k - 1), at(k + cell.x, k - 1)}, 0);
+      subtract<8>(
+          Product<T>{at(k + cell.y, k + cell.x), at(k + cell.y, k - 1), at(k + cell.x, k - 1)}, 0);
     });
     __syncthreads();
 #pragma unroll 1

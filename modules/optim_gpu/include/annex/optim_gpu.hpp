@@ -51,7 +51,8 @@ class OptimizerSession;
 ///
 /// The TermCriteria hold for each run. `maxCount` is evaluations; without it there are 20,000 per
 /// dimension. `epsilon` ends a run once its population is within that share of the bounds' width in
-/// every dimension, and within sqrt(epsilon) max(1, |x|), which matters for very wide bounds. The default is EPS alone, with 1e-12.
+/// every dimension, and within sqrt(epsilon) max(1, |x|), which matters for very wide bounds. The
+/// default is EPS alone, with 1e-12.
 ///
 /// save() writes the settings and the bounds, through a temporary name, and read() takes them.
 class ANNEX_API GlobalOptimizer : public cv::MinProblemSolver {
@@ -112,8 +113,9 @@ class ANNEX_API GlobalOptimizer : public cv::MinProblemSolver {
   bool getPolishing() const;
 
   /// A point is feasible if none of these functions is above 0 there. A feasible point beats any
-  /// other, and among the others the lesser sum of positive values wins. They can be of any kind that
-  /// the objective can, which is evaluated at infeasible points too. save() does not write them.
+  /// other, and among the others the lesser sum of positive values wins. They can be of any kind
+  /// that the objective can, which is evaluated at infeasible points too. save() does not write
+  /// them.
   void setConstraints(const std::vector<cv::Ptr<Function>>& constraints);
   std::vector<cv::Ptr<Function>> getConstraints() const;
 
@@ -128,7 +130,8 @@ class ANNEX_API GlobalOptimizer : public cv::MinProblemSolver {
 
   /// Starts a search with the present settings in which the caller evaluates the candidates, so the
   /// objective, the constraints and the progress callback are not used. `type` is CV_32F or CV_64F.
-  cv::Ptr<OptimizerSession> start(int dims, int type = CV_64F, Stream& stream = Stream::Null()) const;
+  cv::Ptr<OptimizerSession> start(int dims, int type = CV_64F,
+                                  Stream& stream = Stream::Null()) const;
 };
 
 /// Ask and tell. Given the same costs, it makes the same search as GlobalOptimizer::minimize().
@@ -136,13 +139,13 @@ class ANNEX_API OptimizerSession {
  public:
   virtual ~OptimizerSession() = default;
 
-  /// Reads what save() wrote, on either back end. save() takes a name in .yml, .yaml, .xml or .json,
-  /// and writes through a temporary name.
+  /// Reads what save() wrote, on either back end. save() takes a name in .yml, .yaml, .xml or
+  /// .json, and writes through a temporary name.
   static cv::Ptr<OptimizerSession> load(const std::string& path, Stream& stream = Stream::Null());
   virtual void save(const std::string& path) const = 0;
 
-  /// The next candidates of all runs, a row each. They stay the same until tell(). Returns false once
-  /// every run has ended.
+  /// The next candidates of all runs, a row each. They stay the same until tell(). Returns false
+  /// once every run has ended.
   virtual bool ask(cv::OutputArray candidates) = 0;
   /// A cost for each candidate and, if the problem has constraints, a row of their values. Device
   /// arrays must have the candidates' type. Blocks.
@@ -153,14 +156,14 @@ class ANNEX_API OptimizerSession {
 };
 
 /// CMA-ES with restarts, the best choice for a smooth objective whose evaluations are costly. The
-/// default population is 4 + 3 ln D, and restarts raise it. A run converges only at its last restart.
-/// Above 512 dimensions it learns only the variances.
+/// default population is 4 + 3 ln D, and restarts raise it. A run converges only at its last
+/// restart. Above 512 dimensions it learns only the variances.
 class ANNEX_API CmaEs : public GlobalOptimizer {
  public:
   static cv::Ptr<CmaEs> create();
 
-  /// The first standard deviation as a share of the bounds' width, from 1e-100 to 1; 0.2 by default.
-  /// With a good starting point, lower it.
+  /// The first standard deviation as a share of the bounds' width, from 1e-100 to 1; 0.2 by
+  /// default. With a good starting point, lower it.
   virtual void setStepSize(double share) = 0;
   virtual double getStepSize() const = 0;
 
@@ -170,7 +173,8 @@ class ANNEX_API CmaEs : public GlobalOptimizer {
 };
 
 /// Differential Evolution. The default population is 10 D, from 100 to 10,000. For L-SHADE, which
-/// shrinks it to 4, it is 18 D within those limits, or 1/250 of the evaluations if that is less, but at least 16.
+/// shrinks it to 4, it is 18 D within those limits, or 1/250 of the evaluations if that is less,
+/// but at least 16.
 class ANNEX_API DifferentialEvolution : public GlobalOptimizer {
  public:
   enum class Strategy { LShade = 0, Rand1Bin = 1, Best1Bin = 2 };

@@ -29,7 +29,8 @@ class CudaStepper final : public Stepper<T> {
     const int resident = perMultiprocessor * detail::multiprocessors();
     // CMA-ES has many barriers a step, and mostly far fewer items than it has room for.
     const bool isCma = job.settings.method == Method::Cma;
-    const int full = isCma ? std::max(1, job.settings.population / (4 * kTeams)) : detail::divUp(job.sizes.items, kTeams);
+    const int full = isCma ? std::max(1, job.settings.population / (4 * kTeams))
+                           : detail::divUp(job.sizes.items, kTeams);
     // Half-empty blocks finish a step sooner, as long as each has a multiprocessor to itself.
     const int spread = std::min(2 * full, detail::multiprocessors() / job.settings.runs);
     return std::clamp(resident / job.settings.runs, 1, full == 1 ? 1 : std::max(full, spread));
@@ -57,7 +58,8 @@ BatchFunction::Callback cudaCallbackOf(const Fused<T>& fused, Stream& stream) {
   const std::shared_ptr<Launcher<T>> launcher = fused.launcher(stream);
   return [launcher](const GpuMat& candidates, GpuMat& costs, Stream& queue) {
     const detail::DeviceScope scope(queue.device());
-    check(launcher->evaluate(candidates.ptr<T>(), candidates.rows, candidates.cols, costs.ptr<T>(), queue.cudaPtr()));
+    check(launcher->evaluate(candidates.ptr<T>(), candidates.rows, candidates.cols, costs.ptr<T>(),
+                             queue.cudaPtr()));
   };
 }
 

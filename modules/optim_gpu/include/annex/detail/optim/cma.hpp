@@ -51,7 +51,8 @@ class Cma : public Population<T> {
   static Sizes sizes(const Settings& settings) {
     const int items = mostItems(settings);
     const int n = settings.dims;
-    const int doubles = kScalars + 3 * n + 2 * (n <= kLargestFull ? n * n : n) + items * (2 * n + 2);
+    const int doubles =
+        kScalars + 3 * n + 2 * (n <= kLargestFull ? n * n : n) + items * (2 * n + 2);
     return {items, items, items, doubles * static_cast<int>(sizeof(double) / sizeof(T)), items};
   }
 
@@ -69,7 +70,8 @@ class Cma : public Population<T> {
       const Draw random = this->draw(item, 0, first);
       for (int i = 0; i < 4 && first + i < dims(); ++i) {
         const float angle = 6.2831853F * random.unit<float>(i | 1);
-        z[first + i] = sqrtf(-2 * logf(random.unit<float>(i & 2))) * (i % 2 == 0 ? cosf(angle) : sinf(angle));
+        z[first + i] =
+            sqrtf(-2 * logf(random.unit<float>(i & 2))) * (i % 2 == 0 ? cosf(angle) : sinf(angle));
         squares += z[first + i] * z[first + i];
       }
     }
@@ -124,8 +126,8 @@ class Cma : public Population<T> {
   ANNEX_HD double* path() const { return mean() + 2 * dims(); }
   // Only its upper triangle is kept.
   ANNEX_HD double* covariance() const { return mean() + 3 * dims(); }
-  // The lower triangle is the factor and the upper its transpose, so that a CPU can read along a row
-  // and a warp across the rows.
+  // The lower triangle is the factor and the upper its transpose, so that a CPU can read along a
+  // row and a warp across the rows.
   ANNEX_HD double* factor() const { return covariance() + entries(); }
   ANNEX_HD double* normalSquares() const { return factor() + entries(); }
   // By rank. The negative ones are for the covariance alone.
@@ -182,14 +184,15 @@ class Cma : public Population<T> {
 
   // Starts a descent from a point or, if that is null, from a random one.
   template <typename Group>
-  ANNEX_HD void begin(Group& group, Scalars& own, int population, double stepFactor, const T* from) {
+  ANNEX_HD void begin(Group& group, Scalars& own, int population, double stepFactor,
+                      const T* from) {
     const Sums sums = group.sum(population, [&](int rank) {
       const double raw = rawWeight(rank, population);
       return raw > 0 ? Sums{{raw, raw * raw, 0, 0}} : Sums{{0, 0, -raw, raw * raw}};
     });
     const double* all = sums.values;
-    own = {settings.stepSize * stepFactor, all[0], all[2], all[0] * all[0] / all[1],
-           all[2] * all[2] / all[3], {}, own.restarts};
+    own = {settings.stepSize * stepFactor, all[0], all[2],      all[0] * all[0] / all[1],
+           all[2] * all[2] / all[3],       {},     own.restarts};
     state.own[kGeneration] = 0;
     group.forThreads(dims(), [&](int d) {
       const T share = T(0.1) + T(0.8) * this->draw(0, 2, d).template unit<T>(0);
@@ -211,9 +214,11 @@ class Cma : public Population<T> {
     rates.damping = 1 + rates.sigma + 2 * greater(0.0, sqrt((mu - 1) / (n + 1)) - 1);
     rates.path = (4 + mu / n) / (n + 4 + 2 * mu / n);
     rates.rankOne = faster * 2 / ((n + 1.3) * (n + 1.3) + mu);
-    rates.rankMu = lesser(1 - rates.rankOne, faster * 2 * (mu - 1.75 + 1 / mu) / ((n + 2) * (n + 2) + mu));
+    rates.rankMu =
+        lesser(1 - rates.rankOne, faster * 2 * (mu - 1.75 + 1 / mu) / ((n + 2) * (n + 2) + mu));
     // The last bound keeps the covariance positive definite.
-    rates.negative = lesser(lesser(1 + rates.rankOne / rates.rankMu, 1 + 2 * own.negativeEffective / (mu + 2)),
+    rates.negative =
+        lesser(lesser(1 + rates.rankOne / rates.rankMu, 1 + 2 * own.negativeEffective / (mu + 2)),
                (1 - rates.rankOne - rates.rankMu) / ((isFull() ? n : 50) * rates.rankMu));
     return rates;
   }
@@ -226,28 +231,35 @@ class Cma : public Population<T> {
     const int generation = ++state.own[kGeneration];
     group.forThreads(state.count, [&](int rank) {
       const double raw = rawWeight(rank, state.count);
-      weights()[rank] = raw >= 0 ? raw / own.positiveSum
-                                 : raw / own.negativeSum * rates.negative * n / normalSquares()[ranked(rank)];
+      weights()[rank] =
+          raw >= 0 ? raw / own.positiveSum
+                   : raw / own.negativeSum * rates.negative * n / normalSquares()[ranked(rank)];
     });
     group.sync();
     const double sigmaGain = sqrt(rates.sigma * (2 - rates.sigma) * own.effective);
-    const double squares = group.sum(dims(), [&](int d) {
-      double& value = sigmaPath()[d];
-      value = (1 - rates.sigma) * value + sigmaGain * recombined(d);
-      return Sums{{value * value}};
-    }).values[0];
+    const double squares = group
+                               .sum(dims(),
+                                    [&](int d) {
+                                      double& value = sigmaPath()[d];
+                                      value = (1 - rates.sigma) * value + sigmaGain * recombined(d);
+                                      return Sums{{value * value}};
+                                    })
+                               .values[0];
     // While the step size is still growing fast, the path is left out.
-    const bool isSteady = squares / (1 - pow(1 - rates.sigma, 2.0 * generation)) < n * (2 + 4 / (n + 1));
+    const bool isSteady =
+        squares / (1 - pow(1 - rates.sigma, 2.0 * generation)) < n * (2 + 4 / (n + 1));
     const double pathRate = rates.path * (2 - rates.path);
     group.forThreads(dims(), [&](int d) {
       const double y = recombined(dims() + d);
       mean()[d] += own.sigma * this->width(d) * y;
-      path()[d] = (1 - rates.path) * path()[d] + (isSteady ? sqrt(pathRate * own.effective) * y : 0);
+      path()[d] =
+          (1 - rates.path) * path()[d] + (isSteady ? sqrt(pathRate * own.effective) * y : 0);
     });
     group.sync();
     const double expected = sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n * n));
     own.sigma *= exp(lesser(1.0, rates.sigma / rates.damping * (sqrt(squares) / expected - 1)));
-    const double kept = 1 - rates.rankOne * (isSteady ? 1 : 1 - pathRate) - rates.rankMu * (1 - rates.negative);
+    const double kept =
+        1 - rates.rankOne * (isSteady ? 1 : 1 - pathRate) - rates.rankMu * (1 - rates.negative);
     updateCovariance(group, rates, kept, own.sigma);
     // The covariance changes so slowly that a factor serves for several generations.
     const int lifetime = 1 + static_cast<int>(0.5 / (n * (rates.rankOne + rates.rankMu)));
@@ -263,7 +275,8 @@ class Cma : public Population<T> {
   }
 
   template <typename Group>
-  ANNEX_HD void updateCovariance(Group& group, const Rates& rates, double kept, double sigma) const {
+  ANNEX_HD void updateCovariance(Group& group, const Rates& rates, double kept,
+                                 double sigma) const {
     // So that an integer variable keeps trying its neighbours.
     const double leastIntegerStep = lesser(0.3, 0.15 + 1.0 / dims());
     group.forThreads(entries(), [&](int i) {
@@ -275,7 +288,8 @@ class Cma : public Population<T> {
         const double* y = stepOf(ranked(rank));
         sum += weights()[rank] * y[a] * y[b];
       }
-      double value = kept * covariance()[i] + rates.rankOne * path()[a] * path()[b] + rates.rankMu * sum;
+      double value =
+          kept * covariance()[i] + rates.rankOne * path()[a] * path()[b] + rates.rankMu * sum;
       if (a == b && this->isInteger(a)) {
         const double least = leastIntegerStep / (sigma * this->width(a));
         value = greater(value, least * least);
@@ -318,7 +332,8 @@ class Cma : public Population<T> {
     constexpr double kWidestStep = 1.0 / 3;
     const auto deviationOf = [&](int d) { return sqrt(covariance()[diagonalAt(d)]); };
     const Sums counts = group.sum(dims(), [&](int d) {
-      const double step = this->isInteger(d) || this->width(d) == 0 ? 0 : own.sigma * deviationOf(d);
+      const double step =
+          this->isInteger(d) || this->width(d) == 0 ? 0 : own.sigma * deviationOf(d);
       return Sums{{step * this->width(d) > this->tolerance(d, mean()[d]) ? 1.0 : 0.0,
                    step > 0 ? 1.0 : 0.0, step > kWidestStep ? 1.0 : 0.0}};
     });
@@ -328,7 +343,8 @@ class Cma : public Population<T> {
                                   this->costs()[ranked(state.count / 2)]};
     // A violation is not on the scale of the costs.
     const double record = best < Feasibility<T>::kBand ? state.best : best;
-    const bool hasSettled = own.descent.isOver(now, record, sizeof(T) == sizeof(float) ? FLT_EPSILON : DBL_EPSILON);
+    const bool hasSettled =
+        own.descent.isOver(now, record, sizeof(T) == sizeof(float) ? FLT_EPSILON : DBL_EPSILON);
     return hasSettled || (counts.values[0] == 0 && counts.values[1] > 0) || !(own.sigma > DBL_MIN);
   }
 };

@@ -1,5 +1,5 @@
-// When a descent of CMA-ES ends, and how the next one begins. A descent is the search from one start
-// to the next restart. No rule depends on the scale of the costs.
+// When a descent of CMA-ES ends, and how the next one begins. A descent is the search from one
+// start to the next restart. No rule depends on the scale of the costs.
 #pragma once
 
 #include <cfloat>
@@ -34,7 +34,8 @@ struct Descent {
     const double spread = now.median == now.best ? 0 : now.median - now.best;
     const double change = now.number == 0 || now.best == previous ? 0 : fabs(now.best - previous);
     // After infinite costs the measure starts anew.
-    movement = greater(movement < DBL_MAX && spread > 0 ? kDecay * movement : 0, greater(spread, change));
+    movement =
+        greater(movement < DBL_MAX && spread > 0 ? kDecay * movement : 0, greater(spread, change));
     previous = now.best;
     sum += now.median / now.window;
     if ((now.number + 1) % now.window == 0) {
@@ -62,7 +63,8 @@ struct Restarts {
     double stepFactor;
   };
 
-  ANNEX_HD Start next(int usual, int most, int dims, int evaluations, int budget, const Draw& random) {
+  ANNEX_HD Start next(int usual, int most, int dims, int evaluations, int budget,
+                      const Draw& random) {
     const double kSmallShare = 0.5;
     // About the generations of a descent, which must fit into what is left of the budget.
     const double generations = 50 + 5.0 * dims;

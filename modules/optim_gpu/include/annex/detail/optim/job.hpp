@@ -112,7 +112,8 @@ struct Job {
 
   ANNEX_HD T batchCostAt(int row) const {
     if (constraints == 0) return batchCosts[row];
-    return Feasibility<T>::costOf(batchCosts[row], batchConstraints + offsetOf(row, constraints), constraints);
+    return Feasibility<T>::costOf(batchCosts[row], batchConstraints + offsetOf(row, constraints),
+                                  constraints);
   }
 };
 

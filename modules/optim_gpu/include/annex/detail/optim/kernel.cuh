@@ -44,7 +44,9 @@ __device__ __forceinline__ Pick evaluate(const Job<T>& job, const Algorithm& alg
     const int first = job.batchRows[algorithm.run];
     return group.pick(
         algorithm.state.count,
-        [&](Team team, int item) { return settle(algorithm, team, item, job.batchCostAt(first + item)); },
+        [&](Team team, int item) {
+          return settle(algorithm, team, item, job.batchCostAt(first + item));
+        },
         algorithm.state.best);
   } else if constexpr (ByTeams) {
     return group.pick(
@@ -94,7 +96,8 @@ __global__ void __launch_bounds__(kBlockThreads, kLeastBlocks<Algorithm>)
 template <bool ByTeams, typename T, typename Functor>
 __global__ void evaluateKernel(const T* points, int count, int dims, T* costs,
                                const __grid_constant__ Functor functor) {
-  const size_t item = (size_t{blockIdx.x} * blockDim.x + threadIdx.x) / (ByTeams ? Team().size() : 1);
+  const size_t item =
+      (size_t{blockIdx.x} * blockDim.x + threadIdx.x) / (ByTeams ? Team().size() : 1);
   if (item >= static_cast<size_t>(count)) return;
   if constexpr (ByTeams) {
     const T cost = functor(points + item * dims, dims, Team());
@@ -124,14 +127,21 @@ class KernelLauncher final : public Launcher<T> {
     return cudaLaunchKernelEx(&config, kernelFor(job.settings.method), job, functor_);
   }
 
-  int evaluate([[maybe_unused]] const T* points, [[maybe_unused]] int count, [[maybe_unused]] int dims, [[maybe_unused]] T* costs, [[maybe_unused]] void* stream) const override {
+  int evaluate([[maybe_unused]] const T* points, [[maybe_unused]] int count,
+               [[maybe_unused]] int dims, [[maybe_unused]] T* costs,
+               [[maybe_unused]] void* stream) const override {
     if constexpr (std::is_same_v<Functor, Batched>) {
       return cudaErrorNotSupported;
     } else {
       constexpr int kThreads = 128;
-      const cudaLaunchConfig_t config{dim3(divUp(count, ByTeams ? kThreads / 32 : kThreads)), dim3(kThreads), 0,
-                                      static_cast<cudaStream_t>(stream), nullptr, 0};
-      return cudaLaunchKernelEx(&config, evaluateKernel<ByTeams, T, Functor>, points, count, dims, costs, functor_);
+      const cudaLaunchConfig_t config{dim3(divUp(count, ByTeams ? kThreads / 32 : kThreads)),
+                                      dim3(kThreads),
+                                      0,
+                                      static_cast<cudaStream_t>(stream),
+                                      nullptr,
+                                      0};
+      return cudaLaunchKernelEx(&config, evaluateKernel<ByTeams, T, Functor>, points, count, dims,
+                                costs, functor_);
     }
   }
 

@@ -44,7 +44,7 @@ class Polish : public Population<T> {
     const double length = lengths[item % kLengths] * pow(0.005, state.own[kFailures]);
     const int probed = state.own[kProbed] + item / 2;
     this->forDims(team, [&](int d) {
-      const double move = !isProbing() ? length * vector(kDirection)[d]
+      const double move = !isProbing()  ? length * vector(kDirection)[d]
                           : d == probed ? (item % 2 == 0 ? 1 : -1) * probeLength(d)
                                         : 0;
       x[d] = this->within(d, static_cast<T>(point()[d] + move));
@@ -88,7 +88,9 @@ class Polish : public Population<T> {
   ANNEX_HD double* moveOf(int pair) const { return vector(kPairs + 2 * (pair % kMemory)); }
   ANNEX_HD double* changeOf(int pair) const { return moveOf(pair) + dims(); }
   // Two numbers of the recursion for each pair.
-  ANNEX_HD double* numbersOf(int pair) const { return vector(kPairs + 2 * kMemory) + 2 * (pair % kMemory); }
+  ANNEX_HD double* numbersOf(int pair) const {
+    return vector(kPairs + 2 * kMemory) + 2 * (pair % kMemory);
+  }
 
   ANNEX_HD double scaleOf(int d) const {
     return greater<double>(fabs(point()[d]), lesser(this->width(d) * 1e-3, 1.0));
@@ -107,7 +109,8 @@ class Polish : public Population<T> {
   ANNEX_HD void moveTo(Group& group, int item) {
     group.sync();
     group.forThreads(dims(), [&](int d) {
-      moveOf(state.own[kPairsMade])[d] = state.step > 0 ? double{candidate(item)[d]} - point()[d] : 0;
+      moveOf(state.own[kPairsMade])[d] =
+          state.step > 0 ? double{candidate(item)[d]} - point()[d] : 0;
       point()[d] = candidate(item)[d];
     });
     if (group.leads()) this->costs()[0] = this->costs()[1 + item];
@@ -116,8 +119,9 @@ class Polish : public Population<T> {
     state.own[kHasMoved] = state.step > 0 ? 1 : 0;
   }
 
-  // From the probes 2 i and 2 i + 1. A probe that a bound stopped, or whose cost is infeasible or not
-  // finite, leaves a one-sided difference, and the variable is then held if it wants to go that way.
+  // From the probes 2 i and 2 i + 1. A probe that a bound stopped, or whose cost is infeasible or
+  // not finite, leaves a one-sided difference, and the variable is then held if it wants to go that
+  // way.
   ANNEX_HD void differentiate(int i) const {
     const int d = state.own[kProbed] + i;
     const double centre = this->costs()[0];
@@ -125,7 +129,8 @@ class Polish : public Population<T> {
     double slope[2];
     for (int side = 0; side < 2; ++side) {
       const T cost = this->costs()[1 + 2 * i + side];
-      const bool isUsable = cost < Feasibility<T>::kBand || (cost < T(HUGE_VAL) && centre >= Feasibility<T>::kBand);
+      const bool isUsable =
+          cost < Feasibility<T>::kBand || (cost < T(HUGE_VAL) && centre >= Feasibility<T>::kBand);
       reach[side] = isUsable ? double{candidate(2 * i + side)[d]} - point()[d] : 0;
       slope[side] = reach[side] != 0 ? (cost - centre) / reach[side] : 0;
     }
@@ -154,7 +159,10 @@ class Polish : public Population<T> {
       state.own[kPairsMade] += along.values[0] > 0 ? 1 : 0;
     }
     const int end = state.own[kPairsMade];
-    return group.pick(1, [&](Team team, int) { return recurse(team, greater(0, end - kMemory + 1), end); }).key < 0;
+    return group
+               .pick(1, [&](Team team,
+                            int) { return recurse(team, greater(0, end - kMemory + 1), end); })
+               .key < 0;
   }
 
   // Returns the slope along the direction.

@@ -159,9 +159,7 @@ struct Population {
     team.sync();
   }
 
-  ANNEX_HD bool isGuess(int item) const {
-    return state.step == 0 && item < job.guesses;
-  }
+  ANNEX_HD bool isGuess(int item) const { return state.step == 0 && item < job.guesses; }
   ANNEX_HD const T* guessOf(int item) const { return job.guess + offsetOf(item, settings.pitch()); }
   ANNEX_HD void copy(Team team, const T* from, T* to) const {
     for (int d = team.rank(); d < settings.pitch(); d += team.size())
@@ -192,7 +190,8 @@ ANNEX_HD bool hasConverged(const Algorithm& algorithm, Group& group) {
     const auto* first = algorithm.member(0);
     int apart = 0;
     algorithm.forDims(team, [&](int d) {
-      const double spread = greater(std::abs(x[d] - first[d]), algorithm.reach() * algorithm.width(d));
+      const double spread =
+          greater(std::abs(x[d] - first[d]), algorithm.reach() * algorithm.width(d));
       const bool isNear = algorithm.isInteger(d) ? std::rint(x[d]) == std::rint(first[d])
                                                  : spread <= algorithm.tolerance(d, first[d]);
       apart += isNear ? 0 : 1;
@@ -236,8 +235,9 @@ ANNEX_HD void finishStep(Algorithm& algorithm, Group& group, const Pick& best) {
   ++state.step;
   if (left == 0) {
     state.reason = 1;
-  } else if (state.count == 0 || (job.settings.epsilon >= algorithm.reach() && state.step % kStepsPerCheck == 0 &&
-             algorithm.members() > 0 && hasConverged(algorithm, group))) {
+  } else if (state.count == 0 ||
+             (job.settings.epsilon >= algorithm.reach() && state.step % kStepsPerCheck == 0 &&
+              algorithm.members() > 0 && hasConverged(algorithm, group))) {
     state.reason = 2;
     state.count = 0;
   }

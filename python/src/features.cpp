@@ -1,0 +1,101 @@
+#include <atomic>
+
+#include <annex/features2d_gpu.hpp>
+
+#include "arrays.hpp"
+#include "module.hpp"
+
+namespace annex::python {
+namespace {
+
+// Keypoints with the bytes of cv::KeyPoint, and descriptors.
+using Features = std::pair<Array, Array>;
+
+class Sift {
+ public:
+  Sift(int features, int layers, double contrast, double edge, double sigma, int type, bool precise)
+      : sift_(SIFT::create(features, layers, contrast, edge, sigma, type, precise)) {}
+  Sift(int features, int type) : sift_(SIFT::createFast(features, type)) {}
+
+  SIFT& sift() const { return *sift_; }
+
+  Features detect(const Array& image, const Array& mask, bool describes, Queue& queue) {
+    if (queue.keepsResults() && describes) {
+      if (auto features = detectOnDevice(image, mask, queue)) return std::move(*features);
+    }
+    std::vector<cv::KeyPoint> keypoints;
+    Array descriptors = queue.output();
+    sift_->detectAndCompute(image.in(), mask.in(), keypoints,
+                            describes ? descriptors.out() : cv::_OutputArray(), false,
+                            queue.stream());
+    return {queue.give(rowsOf(keypoints, CV_32F)), std::move(descriptors)};
+  }
+
+  Array compute(const Array& image, const Array& rows, Queue& queue) const {
+    std::vector<cv::KeyPoint> keypoints = keypointsOf(rows, queue);
+    return queue.result([&](cv::OutputArray descriptors) {
+      sift_->detectAndCompute(image.in(), cv::noArray(), keypoints, descriptors, true,
+                              queue.stream());
+    });
+  }
+
+ private:
+  // Guesses the capacity from earlier images. Gives up if the image is too dense for this form.
+  std::optional<Features> detectOnDevice(const Array& image, const Array& mask, Queue& queue) {
+    constexpr int kLeastCapacity = 256;
+    constexpr int kPixelsPerKeypoint = 64;
+    int capacity = capacity_;
+    if (capacity == 0)
+      capacity = kLeastCapacity + static_cast<int>(image.in().total() / kPixelsPerKeypoint);
+    for (;;) {
+      GpuFeatures features;
+      sift_->detectAndComputeAsync(image.in(), mask.in(), features, capacity, queue.stream());
+      std::array<int, 3> counts{};
+      features.count.download(cv::Mat(1, 3, CV_32S, counts.data()), queue.stream());
+      const auto [stored, found, isTooDense] = counts;
+      if (isTooDense != 0) return std::nullopt;
+      const bool isWasteful = stored < capacity / 2;
+      capacity_ = capacity = std::max(kLeastCapacity + found + found / 4, capacity - capacity / 8);
+      if (stored < found) continue;
+      const auto used = [&, count = stored](const GpuMat& all) {
+        const GpuMat rows = all.rowRange(0, count);
+        return queue.give(isWasteful ? rows.clone(queue.stream()) : rows);
+      };
+      return Features(used(features.keypoints), used(features.descriptors));
+    }
+  }
+
+  cv::Ptr<SIFT> sift_;
+  std::atomic<int> capacity_ = 0;
+};
+
+template <typename Value>
+void addSetting(nb::class_<Sift>& type, const char* name, Value (SIFT::*get)() const,
+                void (SIFT::*set)(Value)) {
+  type.def_prop_rw(
+      name, [get](const Sift& self) { return (self.sift().*get)(); },
+      [set](Sift& self, Value value) { (self.sift().*set)(value); });
+}
+
+}  // namespace
+
+void bindFeatures(nb::module_& module) {
+  nb::class_<Sift> type(module, "Sift");
+  type.def(nb::init<int, int, double, double, double, int, bool>())
+      .def(nb::init<int, int>())
+      .def("detect", &Sift::detect, WithoutGil())
+      .def("compute", &Sift::compute, WithoutGil())
+      .def("clear", [](Sift& self) { self.sift().clear(); }, WithoutGil());
+  addSetting(type, "features", &SIFT::getNFeatures, &SIFT::setNFeatures);
+  addSetting(type, "layers", &SIFT::getNOctaveLayers, &SIFT::setNOctaveLayers);
+  addSetting(type, "contrast", &SIFT::getContrastThreshold, &SIFT::setContrastThreshold);
+  addSetting(type, "edge", &SIFT::getEdgeThreshold, &SIFT::setEdgeThreshold);
+  addSetting(type, "sigma", &SIFT::getSigma, &SIFT::setSigma);
+  addSetting(type, "image_scale", &SIFT::getImageScale, &SIFT::setImageScale);
+  addSetting(type, "filter_scale", &SIFT::getFilterScale, &SIFT::setFilterScale);
+  addSetting(type, "root", &SIFT::getRootSift, &SIFT::setRootSift);
+  addSetting(type, "upright", &SIFT::getUpright, &SIFT::setUpright);
+  addSetting(type, "prefers_large", &SIFT::getPreferLarge, &SIFT::setPreferLarge);
+}
+
+}  // namespace annex::python

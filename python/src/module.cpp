@@ -1,0 +1,43 @@
+#include "module.hpp"
+
+#include "arrays.hpp"
+
+namespace annex::python {
+namespace {
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const cv::Exception& error) {
+    PyObject* type = PyExc_ValueError;
+    if (error.code == cv::Error::StsNoMem) type = PyExc_MemoryError;
+    if (error.code == cv::Error::GpuNotSupported || error.code == cv::Error::GpuApiCallError)
+      type = PyExc_RuntimeError;
+    // Unlike PyErr_SetString, this takes a file name that is not UTF-8.
+    PyErr_Format(type, "%s", error.err.c_str());
+  }
+}
+
+void bindCore(nb::module_& module) {
+  // Objects that are alive at exit, such as those of daemon threads, are not leaks.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  module.attr("version") = ANNEX_PYTHON_VERSION;
+  module.def("uses_cuda", [] { return getDefaultBackend() == Backend::CUDA; }, WithoutGil());
+  module.def(
+      "use_cuda", [](bool uses) { setDefaultBackend(uses ? Backend::CUDA : Backend::CPU); },
+      WithoutGil());
+  module.def("device_count", &getCudaEnabledDeviceCount, WithoutGil());
+  module.def("unavailable_reason", &getCudaUnavailableReason, WithoutGil());
+  module.def("trim_memory", [] { Stream::Null().trimMemory(); }, WithoutGil());
+}
+
+}  // namespace
+}  // namespace annex::python
+
+NB_MODULE(_core, module) {
+  using namespace annex::python;
+  for (const auto bind : {bindCore, bindArrays, bindFeatures, bindMatchers, bindGeometry,
+                          bindCollection, bindHmm, bindLinalg, bindSearch, bindOptim})
+    bind(module);
+}

@@ -1,0 +1,106 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from cvannex import optimize
+
+scipy = pytest.importorskip("scipy.optimize")
+
+METHODS = "cma_es", "lshade", "scatter_search", "harmony_search", "bacterial_foraging"
+
+
+def bowl(x, centre=1.0):
+    return ((x - centre) ** 2).sum(0)
+
+
+def test_the_result_is_like_that_of_scipy():
+    ours, theirs = (
+        package.differential_evolution(scipy.rosen, [(0, 2)] * 3, seed=1, updating="deferred")
+        for package in (optimize, scipy)
+    )
+    assert ours.success and ours.message == theirs.message and ours.fun < 1e-15
+    assert_allclose(ours.x, theirs.x, atol=1e-7)
+    assert ours.population.shape == theirs.population.shape
+    assert_array_equal(ours.population_energies, scipy.rosen(ours.population.T))
+    assert ours.nfev < 1.5 * theirs.nfev
+
+
+def test_the_polish_finishes_a_short_search():
+    result = optimize.differential_evolution(scipy.rosen, [(0, 2)] * 5, maxiter=3, rng=1)
+    assert (result.nit, result.success) == (3, False) and result.fun < 1e-10
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_constraints_and_integers(vectorized):
+    result = optimize.differential_evolution(
+        bowl,
+        scipy.Bounds([-5] * 3, 5),
+        args=(2.3,),
+        constraints=[
+            scipy.NonlinearConstraint(lambda x: x[1] ** 2, -np.inf, 1),
+            scipy.LinearConstraint([[0, 0, 1]], 3, np.inf),
+        ],
+        integrality=[True, False, False],
+        vectorized=vectorized,
+        tol=1e-9,
+        rng=np.random.default_rng(1),
+    )
+    assert_allclose(result.x, [2, 1, 3], atol=1e-6)
+    impossible = scipy.Bounds(7, 8)
+    result = optimize.differential_evolution(
+        bowl, [(0, 5)], constraints=impossible, maxiter=30, rng=1
+    )
+    assert not result.success and result.maxcv == pytest.approx(2, 1e-2)
+
+
+def test_callbacks_and_workers():
+    def run(**arguments):
+        return optimize.differential_evolution(
+            bowl, [(-5, 5)] * 2, rng=1, polish=False, **arguments
+        )
+
+    assert run(callback=lambda intermediate_result: intermediate_result.nit == 4).nit == 4
+    assert not run(callback=lambda x, convergence: True).success
+    assert_array_equal(run(workers=2, maxiter=5).x, run(maxiter=5).x)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_candidates_are_of_the_kind_of_the_bounds(method, kind):
+    def objective(x):
+        assert kind.read(x).shape[0] == 2
+        return bowl(x)
+
+    bounds = kind(np.float32([(-5, 5)] * 2))
+    result = getattr(optimize, method)(
+        objective, bounds, vectorized=True, maxfev=2000, polish=True, rng=1
+    )
+    assert_allclose(result.x, 1, atol=1e-3)
+    assert result.nfev <= 2000
+
+
+def test_a_pickled_session_goes_on_alike():
+    def finish(session, steps):
+        while steps and (points := session.ask()) is not None:
+            session.tell(scipy.rosen(points.T))
+            steps -= 1
+        return session
+
+    half = finish(optimize.Session("cma_es", [(-2, 2)] * 3, maxfev=900, runs=2, rng=3), 20)
+    copy = pickle.loads(pickle.dumps(half))
+    assert_array_equal(finish(copy, -1).result().x, finish(half, -1).result().x)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"strategy": "rand2exp"}, {"updating": "immediate"}, {"init": "sobol"}, {"x0": [9]}],
+)
+def test_what_is_not_supported_is_refused(arguments):
+    with pytest.raises(ValueError, match=next(iter(arguments))):
+        optimize.differential_evolution(bowl, [(0, 1)], **arguments)
+
+
+def test_an_unknown_option_is_refused():
+    with pytest.raises(TypeError, match="lshade has no option 'step_size'"):
+        optimize.lshade(bowl, [(0, 1)], step_size=0.1)
