@@ -47,9 +47,8 @@ class SIFT:
         enable_precise_upscale: bool = False,
     ) -> None:
         # One of cv2's two forms has enable_precise_upscale in the sixth place.
-        if isinstance(descriptorType, bool):
-            descriptorType, enable_precise_upscale = CV_32F, descriptorType
-        self._type, self._is_precise = descriptorType, bool(enable_precise_upscale)
+        self._is_precise = bool(enable_precise_upscale) or descriptorType is True
+        self._type = descriptorType = CV_32F if isinstance(descriptorType, bool) else descriptorType
         self._dtype = "uint8" if descriptorType == CV_8U else "float32"
         self._native = _core.Sift(
             nfeatures,

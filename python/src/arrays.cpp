@@ -96,6 +96,11 @@ nb::object handOver(Array& array, const std::vector<size_t>& shape, int depth, Q
       onDevice ? queue.stream().device() : 0));
 }
 
+Queue wrapStream(uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the frameworks name streams by integers
+  return Queue(Stream::wrap(reinterpret_cast<void*>(address)));
+}
+
 }  // namespace
 
 Array Queue::output() const {
@@ -144,12 +149,7 @@ void bindArrays(nb::module_& module) {
       .def(nb::init<>())
       .def_static("cpu", [] { return Queue(Stream(Backend::CPU)); })
       .def_static("own", [](int device) { return Queue(Stream(Backend::CUDA, device)); })
-      .def_static("wrap",
-                  [](uintptr_t stream) {
-                    // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks name streams by
-                    // integers
-                    return Queue(Stream::wrap(reinterpret_cast<void*>(stream)));
-                  })
+      .def_static("wrap", &wrapStream)
       .def("address",
            [](Queue& queue) { return reinterpret_cast<uintptr_t>(queue.stream().cudaPtr()); })
       .def(

@@ -56,7 +56,9 @@ gives 0 '5:acted   00000003  74 72 61 63 74 65 64 20 5b                       |t
 cat >rules.yar <<'RULES'
 rule Marker { strings: $a = "ACTED" nocase $b = { 61 [1-4] 63 } $c = /x.y/ condition: all of them }
 RULES
+# shellcheck disable=SC2016  # the dollars are YARA's
 gives 0 '5:ACTED # Marker:$a' -f rules.yar <(printf 'ab---acted')
+# shellcheck disable=SC2016
 grep -qF 'Marker:$c is left out' log
 printf '# Types\n\tdoc\tn\t100\tAB?T\\x72\tend\n' >scalpel.conf
 gives 0 '0:41 42 ?? 54 72 # doc' -f scalpel.conf tree/a

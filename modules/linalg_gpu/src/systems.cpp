@@ -78,7 +78,7 @@ std::optional<bool> solveOnHost(const HostArray& a, const HostArray* b, cv::Outp
   if (const HostArray x(dst); x.is(order, sides, a.type)) return solveInto(x);
   if (!dst.isMat() || dst.fixedSize() || (dst.fixedType() && dst.type() != a.type))
     return std::nullopt;
-  // It may be an input too.
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it may be an input too
   const cv::Mat kept = dst.getMatRef();
   dst.create(order, sides, a.type);
   return solveInto(HostArray(dst));

@@ -77,7 +77,8 @@ class ShapeMatcher {
   ANNEX_HD void findStarts(int first, int last, Found found) const {
     int places[kMaxRuns];
     const auto runs = static_cast<int>(shape_.runs);
-    for (int i = 0; i < runs; ++i) places[i] = first;
+    places[0] = first;
+    for (int i = 1; i < runs; ++i) places[i] = first;
     for (int i = 0;;) {
       const int end = i == 0 ? 0 : places[i - 1] + static_cast<int>(runs_[i - 1].length);
       const int limit = i == 0 ? last : end + static_cast<int>(runs_[i].mostGap);

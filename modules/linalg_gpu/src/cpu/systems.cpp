@@ -64,6 +64,7 @@ class ScalarFactor {
     }
 #pragma GCC unroll 8
     for (int y = n - 1; y >= 0; --y) {
+      // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the order is at most kMost
       T rest = x[y] * lower_[y][y];
       for (int k = n - 1; k > y; --k) rest -= lower_[k][y] * x[k];
       x[y] = rest;

@@ -257,6 +257,7 @@ __device__ __forceinline__ void subtract(const Product<T>& product, int first) {
 #pragma unroll 8
   for (int k = 0; k < kWarpSize; ++k) {
     Pack<T> left[4 / kPack];
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): it takes a warp's index for negative
     for (int p = 0; p < 4 / kPack; ++p) left[p] = product.left->packAt(y + 8 * kPack * p, k);
     const auto* right = static_cast<const T*>(
         __builtin_assume_aligned(&product.right->columns[k][x], lesser<int>(16, Cols * sizeof(T))));

@@ -12,7 +12,7 @@ class Sieve {
   static constexpr int kBytes = 512;
   static constexpr int kBytesRead = kBytes + 8;
 
-  Sieve(const Group& group, const std::vector<Entry>& entries);
+  Sieve(const Group& own, const std::vector<Entry>& entries);
 
   // Writes the positions that pass, in order, and returns their number.
   int operator()(const uint8_t* block, uint16_t* passed) const {

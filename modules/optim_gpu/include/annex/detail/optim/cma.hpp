@@ -53,7 +53,7 @@ class Cma : public Population<T> {
     const int n = settings.dims;
     const int doubles =
         kScalars + 3 * n + 2 * (n <= kLargestFull ? n * n : n) + items * (2 * n + 2);
-    return {items, items, items, doubles * static_cast<int>(sizeof(double) / sizeof(T)), items};
+    return {items, items, items, doubles * (std::is_same_v<T, float> ? 2 : 1), items};
   }
 
   // It decides by itself when it has converged.

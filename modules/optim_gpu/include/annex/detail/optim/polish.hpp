@@ -30,7 +30,7 @@ class Polish : public Population<T> {
   static Sizes sizes(const Settings& settings) {
     const int items = greater(kLengths, 2 * lesser(settings.dims, kProbedAtOnce));
     const int doubles = (kPairs + 2 * kMemory) * settings.dims + 2 * kMemory;
-    return {items, items + 1, items + 1, doubles * static_cast<int>(sizeof(double) / sizeof(T)), 0};
+    return {items, items + 1, items + 1, doubles * (std::is_same_v<T, float> ? 2 : 1), 0};
   }
 
   ANNEX_HD int members() const { return 0; }
