@@ -20,6 +20,7 @@ dependencies:
   - libsqlite
   - libjpeg-turbo
   - libexif
+  - zlib
   - eigen
   - cli11
   - gtest

@@ -27,24 +27,31 @@ target_link_libraries(annex_sample_support PUBLIC annex::core opencv_imgcodecs C
 target_compile_options(annex_sample_support PRIVATE ${annex_program_options})
 annex_set_warnings(annex_sample_support)
 
-if(ANNEX_BUILD_features2d_gpu)
-  annex_add_sample(annex_sift SOURCES annex_sift.cpp
-    LIBRARIES annex::features2d_gpu annex_sample_support ${CMAKE_DL_LIBS})
+if(ANNEX_READS_IMAGES)
+  add_library(annex_sample_images STATIC common/images.cpp)
+  target_link_libraries(annex_sample_images PUBLIC annex_sample_support annex_images)
+  annex_set_warnings(annex_sample_images)
+endif()
+
+if(ANNEX_BUILD_features2d_gpu AND ANNEX_READS_IMAGES)
+  find_package(ZLIB REQUIRED)
+  annex_add_sample(annex_sift SOURCES annex_sift.cpp sift/feature_files.cpp sift/npz.cpp
+    LIBRARIES annex::features2d_gpu annex_sample_images ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
   if(ANNEX_WITH_VIDEO AND TARGET opencv_videoio)
     # videoio brings over a hundred libraries, so it is loaded only when the input is a video.
     add_library(annex_video MODULE video/reader.cpp)
     target_include_directories(annex_video PRIVATE .)
-    target_link_libraries(annex_video PRIVATE opencv_videoio)
+    target_link_libraries(annex_video PRIVATE opencv_videoio ${CMAKE_DL_LIBS})
     annex_add_plugin(annex_video annex_sift)
   endif()
 endif()
 
-if(ANNEX_BUILD_matching_gpu)
+if(ANNEX_BUILD_matching_gpu AND ANNEX_READS_IMAGES)
   annex_add_sample(annex_match SOURCES annex_match.cpp match/drawing.cpp match/verification.cpp
-    LIBRARIES annex::matching_gpu annex::geometry_gpu opencv_imgproc annex_sample_support)
+    LIBRARIES annex::matching_gpu annex::geometry_gpu annex_sample_images)
   if(TARGET opencv_stitching)
     annex_add_sample(annex_stitch SOURCES annex_stitch.cpp
-      LIBRARIES annex::matching_gpu opencv_stitching annex_sample_support)
+      LIBRARIES annex::matching_gpu opencv_stitching annex_sample_images)
   endif()
 endif()
 
@@ -99,9 +106,12 @@ endif()
 if(ANNEX_BUILD_optim_gpu)
   annex_add_sample(annex_optim SOURCES annex_optim.cpp common/chart.cpp
     LIBRARIES annex::optim_gpu opencv_imgproc annex_sample_support)
+endif()
+
+if(ANNEX_BUILD_optim_gpu AND ANNEX_READS_IMAGES)
   add_library(annex_register_objective STATIC register/objective.cu)
   target_link_libraries(annex_register_objective
-    PUBLIC annex::optim_gpu opencv_imgproc annex_sample_support $<TARGET_NAME_IF_EXISTS:CUDA::cudart_static>)
+    PUBLIC annex::optim_gpu annex_sample_images $<TARGET_NAME_IF_EXISTS:CUDA::cudart_static>)
   annex_set_warnings(annex_register_objective)
   annex_allow_without_cuda(register/objective.cu)
   annex_add_sample(annex_register SOURCES annex_register.cpp LIBRARIES annex_register_objective)

@@ -4,7 +4,7 @@
 
 #include <annex/matching_gpu.hpp>
 
-#include "common/files.hpp"
+#include "common/images.hpp"
 #include "common/point_csv.hpp"
 #include "common/program.hpp"
 #include "common/sift_options.hpp"
@@ -31,8 +31,9 @@ bool isPointSet(const Path& path) {
 }
 
 Side readSide(const Path& path) {
-  if (isPointSet(path)) return {{}, {}, {}, readPointCsv(path)};
-  return {readImage(path), {}, {}, {}};
+  if (isPointSet(path)) return {{}, {}, {}, readPointCsv(path), {}};
+  const Image image = readImage(path);
+  return {image.pixels, {}, {}, {}, image.visible};
 }
 
 // A GPU's first call loads kernels and reserves memory, which would swamp the time.
@@ -48,7 +49,7 @@ void extractFeatures(const Options& options, Side& query, Side& train) {
   const cv::Ptr<SIFT> sift = options.sift.create(CV_8U);
   const double time = millisecondsOf([&] {
     for (Side* side : {&query, &train})
-      sift->detectAndCompute(side->image, cv::noArray(), side->keypoints, side->descriptors);
+      sift->detectAndCompute(side->image, side->visible, side->keypoints, side->descriptors);
   });
   std::cout << cv::format("keypoints: %zu and %zu in %.2f ms\n", query.keypoints.size(),
                           train.keypoints.size(), time);

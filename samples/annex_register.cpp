@@ -3,7 +3,7 @@
 
 #include <opencv2/imgproc.hpp>
 
-#include "common/files.hpp"
+#include "common/images.hpp"
 #include "common/program.hpp"
 #include "register/objective.hpp"
 
@@ -103,7 +103,7 @@ Fit registration(const cv::Mat& first, const cv::Mat& second, int seed) {
 }
 
 cv::Mat readPhotograph(const Path& path) {
-  cv::Mat image = readImage(path);
+  cv::Mat image = readImage(path).pixels;
   const auto [shorter, longer] = std::minmax(image.rows, image.cols);
   if (shorter < 16 || longer > 16 * shorter)
     throw std::runtime_error(
@@ -124,8 +124,11 @@ void run(const Options& options) {
   std::cout << cv::format(
       "angle: %.2f\nscale: %.4f\nshift: %.1f %.1f\ncorrelation: %.3f\ntime: %.1f ms\n",
       angleOf(m) * 180 / CV_PI, scaleOf(m), m(0, 2), m(1, 2), 1 - cost, clock.milliseconds());
-  if (cost > 0.6)
-    std::cerr << "annex_register: the correlation is low, so these may not be one scene\n";
+  // The search finds some overlap in which unrelated photographs correlate by up to about 0.4.
+  constexpr double kConvincing = 0.6;
+  if (1 - cost < kConvincing)
+    warn(
+        "found nothing convincing; the images may show different scenes, or differ in perspective");
   if (options.picture.empty()) return;
   cv::Mat warped;
   cv::Mat overlay;

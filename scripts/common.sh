@@ -98,7 +98,7 @@ choose_build_options() {
 # Installs what the build needs and configures it. Arguments go to CMake.
 configure() {
   install_packages g++ cmake ninja-build libopencv-dev libeigen3-dev libcli11-dev \
-    libgtest-dev libbenchmark-dev libsqlite3-dev libjpeg-dev libexif-dev pkg-config ccache
+    libgtest-dev libbenchmark-dev libsqlite3-dev libjpeg-dev libexif-dev zlib1g-dev pkg-config ccache
   local options
   choose_build_options
   [[ -e $build/CMakeCache.txt ]] || options+=(-G Ninja)

@@ -77,6 +77,12 @@ if(ANNEX_BUILD_matching_gpu)
     target_sources(test_matching_gpu PRIVATE matching_gpu/stitching_test.cpp)
     target_link_libraries(test_matching_gpu PRIVATE opencv_stitching)
     annex_add_program_test(stitch)
+    if(ANNEX_BUILD_SAMPLES AND ANNEX_BUILD_PYTHON) # whose tests need the same packages
+      add_test(NAME samples_real_files COMMAND "${Python_EXECUTABLE}" -B -m pytest -q
+        "${CMAKE_CURRENT_SOURCE_DIR}/samples/real_files_test.py")
+      set_tests_properties(samples_real_files PROPERTIES
+        ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+    endif()
   endif()
 endif()
 

@@ -10,9 +10,7 @@ annex_add_module(collection_gpu
     src/pairs/pair_file.cpp
     src/pairs/retrieval.cpp
     src/pairs/schedule.cpp
-    src/photos/decoding.cpp
     src/photos/exif.cpp
-    src/photos/jpeg.cpp
     src/photos/listing.cpp
     src/workers/extractor.cpp
     src/workers/local.cpp
@@ -23,10 +21,10 @@ annex_add_module(collection_gpu
     src/cuda/reduce.cu)
 target_include_directories(annex_collection_gpu PRIVATE internal)
 target_include_directories(annex_collection_gpu SYSTEM
-  PRIVATE ${SQLite3_INCLUDE_DIRS} ${JPEG_INCLUDE_DIRS} "${ANNEX_EXIF_HEADERS}")
+  PRIVATE ${SQLite3_INCLUDE_DIRS})
 target_link_libraries(annex_collection_gpu
   PUBLIC annex::core
-  PRIVATE annex::matching_gpu annex::geometry_gpu opencv_imgcodecs opencv_imgproc
+  PRIVATE $<BUILD_INTERFACE:annex_images> annex::matching_gpu annex::geometry_gpu opencv_imgcodecs opencv_imgproc
     ${SQLite3_LIBRARIES} ${JPEG_LIBRARIES} "${ANNEX_EXIF}")
 if(TARGET opencv_calib) # where OpenCV 5 has its fisheye functions
   target_link_libraries(annex_collection_gpu PRIVATE opencv_calib)

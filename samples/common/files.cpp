@@ -1,10 +1,7 @@
 #include "common/files.hpp"
 
-#include <cerrno>
-#include <fstream>
 #include <set>
 #include <stdexcept>
-#include <system_error>
 
 #include <opencv2/imgcodecs.hpp>
 
@@ -17,28 +14,7 @@ namespace fs = std::filesystem;
   throw std::runtime_error(path.string() + ": " + cause);
 }
 
-std::string lastError() { return std::generic_category().message(errno); }
-
 }  // namespace
-
-cv::Mat readImage(const Path& path, Colours colours) {
-  if (!std::ifstream(path)) fail(path, lastError());
-  if (fs::is_directory(path)) fail(path, "is a folder, not an image");
-  cv::Mat image;
-  try {
-    image = cv::imread(
-        path.string(),
-        (colours == Colours::Grey ? cv::IMREAD_GRAYSCALE : cv::IMREAD_COLOR) | cv::IMREAD_ANYDEPTH);
-  } catch (const cv::Exception& error) {
-    fail(path, "cannot be decoded (" + error.err + ")");
-  }
-  if (image.empty()) fail(path, "is damaged, or not an image that OpenCV can read");
-  if (image.depth() != CV_8U) {
-    fail(path, cv::format("has %d-bit pixels; convert it to 8-bit",
-                          static_cast<int>(8 * image.elemSize1())));
-  }
-  return image;
-}
 
 void checkOutputs(const std::vector<Path>& outputs, const std::vector<Path>& inputs) {
   const auto identityOf = [](const Path& path) { return fs::weakly_canonical(fs::absolute(path)); };

@@ -21,11 +21,6 @@ using detail::withoutBom;
 using detail::writeFile;
 using detail::writeStorage;
 
-enum class Colours { Grey, Bgr };
-
-// 8-bit. A deeper image is refused, since no one scaling suits all of them.
-cv::Mat readImage(const Path& path, Colours colours = Colours::Grey);
-
 // Throws if an output is also an input or another output, or is in a folder that does not exist.
 // Empty paths are skipped.
 void checkOutputs(const std::vector<Path>& outputs, const std::vector<Path>& inputs);

@@ -6,11 +6,18 @@
 #include <opencv2/core/utils/logger.hpp>
 
 namespace annex::samples {
+namespace {
+
+const char* programName = "";
+
+}  // namespace
+
+void warn(const std::string& message) {
+  std::cerr << programName << ": " << printable(message) << '\n';
+}
 
 int runGuarded(const char* name, const std::function<int()>& body) {
-  const auto report = [&](const std::string& message) {
-    std::cerr << name << ": " << printable(message) << '\n';
-  };
+  programName = name;
   try {
     // OpenCV would repeat our messages, with the file names unescaped.
     cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
@@ -18,12 +25,12 @@ int runGuarded(const char* name, const std::function<int()>& body) {
     if (!std::cout.flush()) throw std::runtime_error("the standard output cannot be written");
     return status;
   } catch (const CLI::ParseError& error) {
-    report(std::string(error.what()) + "; see --help");
+    warn(std::string(error.what()) + "; see --help");
     return 2;
   } catch (const cv::Exception& error) {
-    report(error.err);
+    warn(error.err);
   } catch (const std::exception& error) {
-    report(error.what());
+    warn(error.what());
   }
   return 1;
 }

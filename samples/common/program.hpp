@@ -9,6 +9,9 @@
 
 namespace annex::samples {
 
+// A line on standard error, after the name that runGuarded() was given.
+void warn(const std::string& message);
+
 // Calls `body` and reports what it throws. Returns its exit code, 1 after an error or 2 after wrong
 // usage.
 int runGuarded(const char* name, const std::function<int()>& body);

@@ -14,6 +14,7 @@ struct Side {
   std::vector<cv::KeyPoint> keypoints;
   GpuMat descriptors;
   std::vector<cv::Point2d> points;
+  cv::Mat visible;  // empty unless the image has transparent pixels
 };
 
 }  // namespace annex::samples

@@ -2,14 +2,16 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 #include <opencv2/core.hpp>
 
 namespace annex::samples {
 
 struct Video {
-  std::function<bool(cv::Mat&)> read;  // false at the end, or if the file is no video
-  size_t frames = 0;                   // 0 if unknown
+  std::function<bool(cv::Mat&)> read;   // false at the end, or if the file is no video
+  std::function<std::string()> damage;  // the decoder's first complaint, if it has had one
+  size_t frames = 0;                    // 0 if unknown
 };
 
 extern "C" void annexOpenVideo(const char* path, Video& video);

@@ -29,10 +29,8 @@ grep -q '"dt": "u"' a.JSON
 # Bad input leaves the earlier output whole.
 cp a.yml before.yml
 echo text >broken.png
-printf 'P5 2 2 65535\n12345678' >deep.pgm
 refuses "missing.png: No such file" annex_sift missing.png -o a.yml
 refuses "broken.png: is damaged" annex_sift broken.png -o a.yml
-refuses "deep.pgm: has 16-bit pixels" annex_sift deep.pgm -o a.yml
 refuses "is not an image" annex_sift before.yml -o a.yml
 cmp a.yml before.yml
 refuses "must end in .yml" annex_sift a.png -o a.txt

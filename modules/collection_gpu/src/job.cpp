@@ -124,6 +124,8 @@ class Job {
     };
     const auto consume = [&](size_t i, std::pair<int64_t, Extraction>& result) {
       const std::string& name = fresh_[i].name;
+      if (result.second.hasMorePictures)
+        summary_.warnings.push_back(name + " has several pages or frames; only the first is used");
       const std::string refusal =
           catalogue_.addImage(name, result.first, std::move(result.second), writer_);
       if (!refusal.empty()) summary_.warnings.push_back("left out " + name + ": " + refusal);

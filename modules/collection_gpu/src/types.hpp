@@ -35,6 +35,7 @@ struct Features {
 
 struct Extraction {
   std::string damage;  // why the photograph is left out; empty if it is not
+  bool hasMorePictures = false;
   Shot shot;
   Features features;
 };

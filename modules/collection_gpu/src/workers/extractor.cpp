@@ -8,14 +8,15 @@
 
 #include "cuda/hardware_jpeg.hpp"
 #include "cuda/reduce.hpp"
-#include "photos/decoding.hpp"
+#include "images/jpeg.hpp"
 #include "photos/exif.hpp"
-#include "photos/jpeg.hpp"
 #include "workers/worker.hpp"
 
 namespace annex::collection {
 namespace {
 
+using images::JpegFile;
+using images::kMostFileBytes;
 using JpegDecoder = CollectionOptions::JpegDecoder;
 
 // A sixth of OpenCV's, so that plain surfaces get keypoints too.
@@ -70,6 +71,19 @@ cv::Mat toColmap(const std::vector<cv::KeyPoint>& points, cv::Size from, cv::Siz
   return rows;
 }
 
+cv::Mat readMask(const std::string& path, cv::Size size) {
+  cv::Mat mask;
+  try {
+    mask = images::decodeMask(detail::readFile(path, kMostFileBytes));
+  } catch (const cv::Exception& error) {
+    if (error.code != cv::Error::StsBadArg) throw;
+    detail::reject("its mask ", error.err);
+  }
+  detail::require(mask.size() == size, "its mask is ", detail::sizeText(mask.size()),
+                  " but its stored pixels are ", detail::sizeText(size));
+  return mask;
+}
+
 }  // namespace
 
 // One of the two images is set.
@@ -80,6 +94,7 @@ struct Extractor::Pixels {
   cv::Mat onHost;
   GpuMat onDevice;
   cv::Mat mask;  // may be empty
+  bool hasMorePictures = false;
 };
 
 Extractor::Extractor(const CollectionOptions& options, int device, const Budget& budget, int cores,
@@ -134,18 +149,17 @@ Extractor::Pixels Extractor::decode(const std::string& file) {
   if (!JpegFile::isOne(file)) {
     constexpr size_t kUsualCompression = 8;
     pixels.allowance = decoding_.hold(kUsualCompression * file.size());
-    const Decoded decoded = decodeWithOpenCv(file);
-    pixels.onHost = decoded.grey;
+    const images::Decoded decoded =
+        images::decode(file, images::Colours::Grey, images::Frame::Stored);
+    pixels.hasMorePictures = decoded.hasMorePictures;
+    pixels.onHost = decoded.pixels;
     pixels.mask = decoded.visible;
     return pixels;
   }
-  constexpr int64_t kMostPixels = 1 << 30;
   JpegFile jpeg(file);
-  detail::require(int64_t{jpeg.size().width} * jpeg.size().height <= kMostPixels, "is ",
-                  detail::sizeText(jpeg.size()), " but the limit is ", kMostPixels, " pixels");
   pixels.allowance = decoding_.hold(file.size() + jpeg.bytesToDecode());
   if (hardware_ && jpeg.suitsHardware()) pixels.onDevice = decodeOnGpu(file, jpeg.size());
-  if (pixels.onDevice.empty()) pixels.onHost = jpeg.decode();
+  if (pixels.onDevice.empty()) pixels.onHost = jpeg.decode(images::Colours::Grey);
   detail::require(!pixels.size().empty(), "cannot be decoded");
   return pixels;
 }
@@ -185,6 +199,7 @@ Extraction Extractor::extract(const Photo& photo, uint64_t jpegBytes) {
     std::string file = detail::readFile(photo.path, kMostFileBytes);
     Pixels pixels = decode(file);
     result.shot = readShot(std::exchange(file, {}), pixels.size());
+    result.hasMorePictures = pixels.hasMorePictures;
     if (!photo.maskPath.empty()) {
       const cv::Mat mask = readMask(photo.maskPath, pixels.size());
       pixels.mask = pixels.mask.empty() ? mask : pixels.mask & mask;

@@ -1,9 +1,10 @@
-#include "photos/jpeg.hpp"
+#include "images/jpeg.hpp"
 
 #include <algorithm>
 #include <cstdio>
 
 #include <opencv2/imgcodecs.hpp>
+#include <opencv2/imgproc.hpp>
 
 #include <annex/detail/error.hpp>
 
@@ -12,7 +13,7 @@
 #include <jerror.h>
 // clang-format on
 
-namespace annex::collection {
+namespace annex::images {
 namespace {
 
 [[noreturn]] void fail(j_common_ptr reader) {
@@ -79,6 +80,9 @@ struct JpegFile::State {
 JpegFile::JpegFile(std::string_view file) : file_(file), state_(std::make_unique<State>()) {
   jpeg_mem_src(&state_->reader, reinterpret_cast<const unsigned char*>(file.data()), file.size());
   jpeg_read_header(&state_->reader, TRUE);
+  constexpr int64_t kMostPixels = 1 << 30;
+  detail::require(int64_t{size().width} * size().height <= kMostPixels, "is ", size().width, "x",
+                  size().height, " but the limit is ", kMostPixels, " pixels");
 }
 
 JpegFile::~JpegFile() = default;
@@ -103,23 +107,26 @@ bool JpegFile::suitsHardware() const {
          looksWhole(file_.substr(file_.size() - reader.src->bytes_in_buffer));
 }
 
-cv::Mat JpegFile::decode() {
+cv::Mat JpegFile::decode(Colours colours) {
+  const bool isGrey = colours == Colours::Grey;
   jpeg_decompress_struct& reader = state_->reader;
   if (reader.num_components == 4) {
-    // libjpeg cannot turn CMYK into grey, so here it only looks for damage.
+    // libjpeg cannot turn CMYK into anything else, so here it only looks for damage.
     jpeg_read_coefficients(&reader);
-    return cv::imdecode({file_.data(), static_cast<int>(file_.size())},
-                        cv::IMREAD_GRAYSCALE | cv::IMREAD_IGNORE_ORIENTATION);
+    return cv::imdecode(
+        {file_.data(), static_cast<int>(file_.size())},
+        (isGrey ? cv::IMREAD_GRAYSCALE : cv::IMREAD_COLOR) | cv::IMREAD_IGNORE_ORIENTATION);
   }
-  reader.out_color_space = JCS_GRAYSCALE;
+  reader.out_color_space = isGrey ? JCS_GRAYSCALE : JCS_RGB;
   jpeg_start_decompress(&reader);
-  cv::Mat pixels(size(), CV_8U);
+  cv::Mat pixels(size(), isGrey ? CV_8UC1 : CV_8UC3);
   for (int y = 0; y < pixels.rows; ++y) {
     JSAMPROW row = pixels.ptr(y);
     jpeg_read_scanlines(&reader, &row, 1);
   }
   jpeg_finish_decompress(&reader);
+  if (!isGrey) cv::cvtColor(pixels, pixels, cv::COLOR_RGB2BGR);
   return pixels;
 }
 
-}  // namespace annex::collection
+}  // namespace annex::images

@@ -4,9 +4,9 @@
 #include <memory>
 #include <string_view>
 
-#include <opencv2/core.hpp>
+#include "images/decoding.hpp"
 
-namespace annex::collection {
+namespace annex::images {
 
 // Functions throw cv::Exception if the file is damaged. The file must outlive the object.
 class JpegFile {
@@ -22,8 +22,8 @@ class JpegFile {
   // Whether it is of the kind that a GPU's decoder takes, and shows no sign of damage. That decoder
   // itself reports none.
   bool suitsHardware() const;
-  // The stored frame in grey. Call it once.
-  cv::Mat decode();
+  // The stored frame. Call it once.
+  cv::Mat decode(Colours colours);
 
  private:
   struct State;
@@ -32,4 +32,4 @@ class JpegFile {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace annex::collection
+}  // namespace annex::images

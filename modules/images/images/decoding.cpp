@@ -1,0 +1,98 @@
+#include "images/decoding.hpp"
+
+#include <opencv2/imgcodecs.hpp>
+#include <opencv2/imgproc.hpp>
+
+#include <annex/detail/error.hpp>
+
+#include "images/jpeg.hpp"
+#include "images/tags.hpp"
+#include "images/tiff.hpp"
+
+namespace annex::images {
+namespace {
+
+using detail::require;
+
+// Integers lose the bits that they do not use, so that 12-bit data in a 16-bit file are not dark.
+// Floats run from 0 to 1, or to their largest value.
+void reduceToBytes(Decoded& image, bool isFloat) {
+  cv::Mat values;
+  image.pixels.reshape(1).convertTo(values, CV_32F);
+  cv::threshold(values, values, FLT_MAX, 0, cv::THRESH_TOZERO_INV);
+  cv::patchNaNs(values);
+  double largest = 0;
+  cv::minMaxLoc(values, nullptr, &largest);
+  const double white = isFloat ? std::max(largest, 1.0)
+                               : std::exp2(std::ceil(std::log2(std::max(largest, 255.0) + 1))) - 1;
+  values.reshape(image.pixels.channels()).convertTo(image.pixels, CV_8U, 255 / white);
+  image.conversion = cv::format("0 to %g", white);
+}
+
+// IMREAD_UNCHANGED keeps the alpha channel, and ignores the orientation of all but a TIFF.
+cv::Mat storedPixelsOf(std::string_view file, Colours colours) {
+  require(!file.empty(), "is empty");
+  if (JpegFile::isOne(file)) return JpegFile(file).decode(colours);
+  const std::string upright = Tiff::isOne(file) ? Tiff(file).upright() : "";
+  if (!upright.empty()) file = upright;
+  try {
+    return cv::imdecode(
+        {reinterpret_cast<const uchar*>(file.data()), static_cast<int>(file.size())},
+        cv::IMREAD_UNCHANGED);
+  } catch (const cv::Exception& error) {
+    if (error.code == cv::Error::StsNoMem) throw;
+    detail::reject("cannot be decoded (", error.err, ")");
+  }
+}
+
+// Splits off the alpha channel.
+Decoded inColours(cv::Mat stored, Colours colours) {
+  require(!stored.empty(), "is damaged, or not an image that OpenCV can read");
+  Decoded image;
+  if (stored.channels() % 2 == 0) {
+    cv::extractChannel(stored, image.visible, stored.channels() - 1);
+    image.visible = image.visible > 0;
+    // An alpha channel of zeros is one that the writer did not use.
+    const size_t count = cv::countNonZero(image.visible);
+    if (count == 0 || count == stored.total()) image.visible.release();
+  }
+  if (stored.channels() == 2) cv::extractChannel(stored, stored, 0);
+  image.pixels = stored;
+  const bool isGrey = colours == Colours::Grey;
+  if (stored.channels() == (isGrey ? 1 : 3)) return image;
+  if (stored.depth() != CV_8U && stored.depth() != CV_16U) stored.convertTo(stored, CV_32F);
+  const int fromColour = isGrey ? cv::COLOR_BGR2GRAY : cv::COLOR_BGRA2BGR;
+  cv::cvtColor(stored, image.pixels, stored.channels() == 1 ? cv::COLOR_GRAY2BGR : fromColour);
+  return image;
+}
+
+// Orientations 5 to 8 are 1 to 4 after a transposition.
+void turnUpright(cv::Mat& pixels, int orientation) {
+  if (pixels.empty() || orientation < 2 || orientation > 8) return;
+  if (orientation > 4) pixels = pixels.t();
+  constexpr int kFlips[] = {0, 0, 1, -1, 0, 0, 1, -1, 0};
+  if (orientation != 5) cv::flip(pixels, pixels, kFlips[orientation]);
+}
+
+}  // namespace
+
+Decoded decode(std::string_view file, Colours colours, Frame frame) {
+  const cv::Mat stored = storedPixelsOf(file, colours);
+  Decoded image = inColours(stored, colours);
+  if (stored.depth() != CV_8U)
+    reduceToBytes(image, stored.depth() == CV_32F || stored.depth() == CV_64F);
+  image.hasMorePictures = hasMorePictures(file);
+  const int orientation = frame == Frame::Shown ? orientationOf(file) : 1;
+  turnUpright(image.pixels, orientation);
+  turnUpright(image.visible, orientation);
+  return image;
+}
+
+cv::Mat decodeMask(std::string_view file) {
+  const Decoded mask = inColours(storedPixelsOf(file, Colours::Grey), Colours::Grey);
+  cv::Mat kept = mask.pixels > 0;
+  if (!mask.visible.empty()) kept &= mask.visible;
+  return kept;
+}
+
+}  // namespace annex::images
