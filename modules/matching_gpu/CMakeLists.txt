@@ -1,6 +1,7 @@
 annex_add_module(matching_gpu
   SOURCES
     src/images/matching.cpp
+    src/points/ascent.cpp
     src/points/assignment.cpp
     src/points/matching.cpp
     src/images/cpu/engine.cpp

@@ -40,7 +40,7 @@ class TensorMatcher:
     def _native(self) -> _core.TensorMatcher:
         return _core.TensorMatcher(
             choice(self.technique, _TECHNIQUES, "technique"),
-            choice(self.solver, ("reweighted", "power"), "solver"),
+            choice(self.solver, ("reweighted", "power", "thorough"), "solver"),
             self.trianglesPerPoint,
             self.neighbours,
             self.allowMirror,

@@ -56,7 +56,8 @@ bool isOneToOne(const Matches& matches, const PointPair& pair) {
 
 TEST_P(PointSets, EveryTechniqueAndSolverFindsAMovedCopy) {
   for (const auto& matcher : everyTechnique()) {
-    for (const auto solver : {TensorMatcher::Solver::Reweighted, TensorMatcher::Solver::Power}) {
+    for (const auto solver : {TensorMatcher::Solver::Reweighted, TensorMatcher::Solver::Power,
+                              TensorMatcher::Solver::Thorough}) {
       matcher->setSolver(solver);
       for (const PointPair& pair :
            {makePointPair(17, 0, 0, 0.002, 1), makePointPair(15, 0, 3, 0.002, 2),
@@ -206,6 +207,9 @@ TEST_P(PointSetsAtScale, MatchesTheHouse) {
   EXPECT_GE(accuracyOnHouse(30, TensorMatcher::create()), 0.99);
   EXPECT_GE(accuracyOnHouse(20, TensorMatcher::create()), 0.96);
   EXPECT_GE(accuracyOnHouse(10, TensorMatcher::create()), 0.80);
+  const auto thorough = TensorMatcher::create();
+  thorough->setSolver(TensorMatcher::Solver::Thorough);
+  EXPECT_GE(accuracyOnHouse(10, thorough), 0.93);
   const int stride = onGpu() ? 1 : 5;  // all pairs take minutes on two cores
   const double exact = accuracyOnHouse(20, matcherWith(Technique::Exact), stride);
   for (const Technique technique : kApproximations) {

@@ -31,7 +31,7 @@ struct Hex {
   }
 
   void addByte(cv::RNG& rng) {
-    const int letter = kLetters[rng(4)];
+    const int letter = static_cast<uint8_t>(kLetters[rng(4)]);
     const int kind = rng.uniform(0, 12);
     const std::string digits = cv::format("%02X", letter);
     std::string others;
@@ -111,6 +111,7 @@ TEST_P(SearchGaps, AgreeWithAPlainReferenceInAnyChunks) {
     const std::string data = randomBytes(1 + rng(1500), rng, seed % 7 == 0 ? "aaaaaab" : kLetters);
     std::vector<Hex> all(1 + rng(5));
     std::vector<Signature> signatures;
+    signatures.reserve(all.size());
     for (Hex& hex : all)
       signatures.push_back({(hex = Hex::random(rng, seed % 4 == 0 ? 90 : 8)).text, Signature::Hex});
     Matches expected;

@@ -35,7 +35,7 @@ Settings validated(const Settings& settings) {
   detail::requireRange(kName, "technique", static_cast<int>(settings.technique), 0,
                        static_cast<int>(TensorMatcher::Technique::Capped));
   detail::requireRange(kName, "solver", static_cast<int>(settings.solver), 0,
-                       static_cast<int>(TensorMatcher::Solver::Power));
+                       static_cast<int>(TensorMatcher::Solver::Thorough));
   detail::requireRange(kName, "trianglesPerPoint", settings.trianglesPerPoint, 1, 4096);
   detail::requireRange(kName, "neighbours", settings.neighbours, 0, 4096);
   detail::requireRange(kName, "minSupport", settings.minSupport, 0, 1);

@@ -28,7 +28,10 @@ class ANNEX_API TensorMatcher : public cv::Algorithm {
 
   enum class Solver : int {
     Reweighted = 0,  ///< random walks that enforce one-to-one; the default
-    Power = 1        ///< power iteration; poor with outliers
+    Power = 1,       ///< power iteration; poor with outliers
+    /// Reweighted, and then a search on the host from many starts. It finds a few points among many
+    /// more often, and takes no descriptors.
+    Thorough = 2
   };
 
   static cv::Ptr<TensorMatcher> create();

@@ -100,7 +100,6 @@ std::vector<float> solve(const Exec& exec, Tensor tensor, const PointProblem& pr
 template <typename Exec>
 std::vector<float> measureSupports(const Exec& exec, const Shapes& shapes,
                                    const std::vector<int>& partners, bool mirror) {
-  constexpr float kWidth = 0.15F;  // radians
   const Array<int> uploaded(exec.context, partners);
   const Array<float> supports(exec.context, partners.size());
   const int* partner = uploaded.data();
@@ -119,7 +118,7 @@ std::vector<float> measureSupports(const Exec& exec, const Shapes& shapes,
           const uint32_t image = Corners::pack(partner[p.a], partner[p.b], partner[p.c]);
           if (!mirror && query.turn(partner[p.a], partner[p.b], partner[p.c]) < 0) continue;
           sum += expf(-squaredDistance(reference.shape(triangle), query.shape(image)) /
-                      (kWidth * kWidth));
+                      (kSupportWidth * kSupportWidth));
         }
         sum = team.sum(sum);
         if (team.rank() == 0) support[point] = sum / static_cast<float>(perPoint);

@@ -43,6 +43,9 @@ struct Tensor {
   std::function<Tensor(const float* x)> capped;  // set if the tensor shrinks after a few iterations
 };
 
+// Of the affinity from which supports are made, in radians.
+constexpr float kSupportWidth = 0.15F;
+
 struct PointResult {
   std::vector<int> partners;  // of the reference points
   std::vector<float> supports;

@@ -7,7 +7,7 @@
 #include <annex/detail/tensor_probe.hpp>
 
 #include "matching.hpp"
-#include "points/engine.hpp"
+#include "points/ascent.hpp"
 
 namespace annex {
 namespace tensor {
@@ -116,7 +116,10 @@ std::vector<cv::DMatch> matchPoints(const TensorMatcher& settings, cv::InputArra
   const bool swapped = query.size() > train.size();
   PointProblem problem =
       swapped ? poseProblem(settings, train, query) : poseProblem(settings, query, train);
+  const bool isThorough = settings.getSolver() == TensorMatcher::Solver::Thorough;
   if (!queryDescriptors.empty() || !trainDescriptors.empty()) {
+    require(!isThorough,
+            "TensorMatcher: the thorough solver goes by shape alone, and takes no descriptors");
     const cv::Mat first = readDescriptors(queryDescriptors, query.size(), "query", stream);
     const cv::Mat second = readDescriptors(trainDescriptors, train.size(), "train", stream);
     require(first.cols == second.cols, "TensorMatcher: the query descriptors have ", first.cols,
@@ -128,7 +131,8 @@ std::vector<cv::DMatch> matchPoints(const TensorMatcher& settings, cv::InputArra
   }
 
   Context& context = detail::contextOf(stream);
-  const PointResult result = engineOf(context).matchPoints(context, problem);
+  PointResult result = engineOf(context).matchPoints(context, problem);
+  if (isThorough) result = ascend(problem, result.partners);
   std::vector<cv::DMatch> matches;
   for (int i = 0; i < static_cast<int>(result.partners.size()); ++i) {
     if (result.supports[i] < settings.getMinSupport()) continue;
