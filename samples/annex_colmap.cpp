@@ -135,8 +135,7 @@ int run(const Options& options, detail::Ranks* ranks) {
   const std::vector<int>& devices = options.job.devices;
   announceBackend(devices.empty() ? Stream::Null() : Stream(Backend::CUDA, devices[0]));
   const CollectionSummary summary = match(matcher, options, ranks);
-  for (const std::string& warning : summary.warnings)
-    std::cerr << "annex_colmap: " << printable(warning) << '\n';
+  for (const std::string& warning : summary.warnings) warn(warning);
   printSummary(summary);
   if (!options.plot.empty()) writePicture(options.plot, drawMatchMatrix(summary));
   std::cout << printable(options.database)

@@ -50,7 +50,9 @@ class Framework:
 
 class _Torch(Framework):
     name = "torch"
-    hand_over = staticmethod(_core.Array.to_torch)
+
+    def hand_over(self, *arguments: Any) -> Array:  # type: ignore[override]
+        return self.xp.from_dlpack(_core.Array.to_capsule(*arguments))
 
     def is_on_gpu(self, array: Array) -> bool:
         return bool(array.is_cuda)
@@ -60,8 +62,8 @@ class _Torch(Framework):
         if device != cuda.current_device():
             with cuda.device(device):
                 return self.queue_for(array)
-        stream = cuda.current_stream(device)
-        return _core.Queue.wrap(stream.cuda_stream), stream
+        # As Triton does: the public current_stream() takes several microseconds more.
+        return _core.Queue.wrap(self.xp._C._cuda_getCurrentRawStream(device)), self
 
     def export(self, array: Array, queue: _core.Queue) -> Any:
         if array.requires_grad and self.xp.is_grad_enabled():

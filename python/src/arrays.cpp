@@ -165,7 +165,7 @@ void bindArrays(nb::module_& module) {
       .def_prop_ro("cols", [](const Array& array) { return array.in().size().width; })
       .def_prop_ro("depth", [](const Array& array) { return CV_MAT_DEPTH(array.in().type()); })
       .def("to_numpy", &handOver<nb::numpy>)
-      .def("to_torch", &handOver<nb::pytorch>)
+      .def("to_capsule", &handOver<nb::no_framework>)
       .def("to_cupy", &handOver<nb::cupy>)
       .def("to_jax", &handOver<nb::jax>);
 }

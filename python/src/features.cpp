@@ -1,5 +1,3 @@
-#include <atomic>
-
 #include <annex/features2d_gpu.hpp>
 
 #include "arrays.hpp"
@@ -19,9 +17,11 @@ class Sift {
 
   SIFT& sift() const { return *sift_; }
 
-  Features detect(const Array& image, const Array& mask, bool describes, Queue& queue) {
+  Features detect(const Array& image, const Array& mask, bool describes, Queue& queue) const {
     if (queue.keepsResults() && describes) {
-      if (auto features = detectOnDevice(image, mask, queue)) return std::move(*features);
+      const GpuFeatures found =
+          sift_->detectAndComputeOnDevice(image.in(), mask.in(), queue.stream());
+      return {queue.give(found.keypoints), queue.give(found.descriptors)};
     }
     std::vector<cv::KeyPoint> keypoints;
     Array descriptors = queue.output();
@@ -40,33 +40,7 @@ class Sift {
   }
 
  private:
-  // Guesses the capacity from earlier images. Gives up if the image is too dense for this form.
-  std::optional<Features> detectOnDevice(const Array& image, const Array& mask, Queue& queue) {
-    constexpr int kLeastCapacity = 256;
-    constexpr int kPixelsPerKeypoint = 64;
-    int capacity = capacity_;
-    if (capacity == 0)
-      capacity = kLeastCapacity + static_cast<int>(image.in().total() / kPixelsPerKeypoint);
-    for (;;) {
-      GpuFeatures features;
-      sift_->detectAndComputeAsync(image.in(), mask.in(), features, capacity, queue.stream());
-      std::array<int, 3> counts{};
-      features.count.download(cv::Mat(1, 3, CV_32S, counts.data()), queue.stream());
-      const auto [stored, found, isTooDense] = counts;
-      if (isTooDense != 0) return std::nullopt;
-      const bool isWasteful = stored < capacity / 2;
-      capacity_ = capacity = std::max(kLeastCapacity + found + found / 4, capacity - capacity / 8);
-      if (stored < found) continue;
-      const auto used = [&, count = stored](const GpuMat& all) {
-        const GpuMat rows = all.rowRange(0, count);
-        return queue.give(isWasteful ? rows.clone(queue.stream()) : rows);
-      };
-      return Features(used(features.keypoints), used(features.descriptors));
-    }
-  }
-
   cv::Ptr<SIFT> sift_;
-  std::atomic<int> capacity_ = 0;
 };
 
 template <typename Value>

@@ -133,7 +133,7 @@ def test_the_pose_is_recovered(views):
 
 
 def test_solve_and_invert():
-    a, b = np.array([[4.0, 1], [1, 3]]), np.array([1.0, 2])
+    a, b = np.array([[4.0, 1], [1, 3]]), np.array([[1.0], [2]])
     for package_call in (
         lambda package: package.solve(a, b, flags=cv2.DECOMP_CHOLESKY),
         lambda package: package.invert(a, flags=cv2.DECOMP_CHOLESKY),

@@ -6,7 +6,8 @@
 #include <set>
 
 #include "common/files.hpp"
-#include "common/terminal.hpp"
+
+#include "common/program.hpp"
 
 namespace annex::samples {
 namespace {
@@ -72,10 +73,6 @@ int roughLengthOf(const Signature& signature, bool isShown) {
 }
 
 }  // namespace
-
-void warn(const std::string& message) {
-  std::cerr << "annex_search: " << printable(message) << '\n';
-}
 
 Keywords::Keywords(const SearchOptions& options) {
   const SignatureList list = listOf(options);

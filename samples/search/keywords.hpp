@@ -29,6 +29,4 @@ struct Keywords {
   cv::Ptr<SignatureSearcher> searcher;
 };
 
-void warn(const std::string& message);
-
 }  // namespace annex::samples

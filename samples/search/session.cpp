@@ -8,6 +8,8 @@
 
 #include "search/containers.hpp"
 
+#include "common/program.hpp"
+
 namespace annex::samples {
 namespace {
 

@@ -63,6 +63,26 @@ TEST_P(Sift, TakesAndGivesDeviceArraysOnItsOwnStream) {
   }
 }
 
+TEST_P(Sift, LeavesAllFeaturesOnTheDeviceWhateverCameBefore) {
+  Stream stream;
+  const auto sift = byteSift();
+  const cv::Mat scene = makeScene({121, 93}, 4);
+  const cv::Mat blank = cv::Mat::zeros(20, 20, CV_8U);
+  for (const cv::Mat& image : {blank, makeCheckerboard({120, 90}, 5), scene, scene, blank}) {
+    const Features expected = extract(byteSift(), image);
+    const GpuFeatures features = sift->detectAndComputeOnDevice(image, cv::noArray(), stream);
+    EXPECT_EQ(features.descriptors.rows, expected.descriptors.rows);
+    Features found;
+    EXPECT_EQ(features.download(found.keypoints, found.descriptors, stream), 0);
+    EXPECT_TRUE(sameBytes(found, expected));
+    GpuMatches matches;
+    BFMatcher::create()->ratioMatchPairsAsync(std::vector{features}, {{0, 0}}, matches, {}, stream);
+    std::vector<std::vector<cv::DMatch>> lists;
+    matches.download(lists, stream);
+    EXPECT_EQ(lists.at(0).empty(), expected.keypoints.empty());
+  }
+}
+
 TEST_P(Sift, KeepsTheStrongestThatFitAndSaysSo) {
   const auto sift = byteSift();
   // On the checkerboard nearly all responses tie.

@@ -48,16 +48,19 @@ void downloadKeypoints(const GpuFeatures& features, int count, std::vector<cv::K
   }
 }
 
-Counts downloadCounts(const GpuFeatures& features, Stream& stream) {
+Counts downloadCounts(const GpuFeatures& features, Stream& stream,
+                      const std::function<void()>& next) {
   Counts counts{};
-  features.count.download(cv::Mat(1, kCountWords, CV_32S, &counts), stream);
+  cv::Mat host(1, kCountWords, CV_32S, &counts);
+  detail::downloadInto(features.count, host, stream, next);
   return counts;
 }
 
 void requireWellFormed(const GpuFeatures& features) {
   detail::require(
       features.count.size() == cv::Size(kCountWords, 1) && features.count.type() == CV_32S &&
-          features.keypoints.cols == kKeypointWords && features.keypoints.type() == CV_32F &&
+          (features.keypoints.empty() ||
+           (features.keypoints.cols == kKeypointWords && features.keypoints.type() == CV_32F)) &&
           features.descriptors.rows == features.keypoints.rows,
       "GpuFeatures: the arrays are not as SIFT::detectAndComputeAsync leaves them");
 }

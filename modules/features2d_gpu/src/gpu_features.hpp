@@ -20,7 +20,8 @@ KeypointList uploadKeypoints(const std::vector<cv::KeyPoint>& points, GpuFeature
 // `next` enqueues work for the GPU to do while the host copies.
 void downloadKeypoints(const GpuFeatures& features, int count, std::vector<cv::KeyPoint>& points,
                        Stream& stream, const std::function<void()>& next = {});
-Counts downloadCounts(const GpuFeatures& features, Stream& stream);
+Counts downloadCounts(const GpuFeatures& features, Stream& stream,
+                      const std::function<void()>& next = {});
 
 // Throws unless the arrays have the shapes that the header states.
 void requireWellFormed(const GpuFeatures& features);

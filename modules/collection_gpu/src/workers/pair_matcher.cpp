@@ -139,8 +139,8 @@ void PairMatcher::matchAndVerify(Batch& batch) {
   verification.minInliers = kLeastMatches;
   GpuMat geometries;
   GpuMat mask;
-  estimateTwoViewsAsync(keypoints, found.pairs, found.matches, cameras, geometries, mask,
-                        verification, stream_);
+  estimateTwoViewsAsync(keypoints, found.pairs, found.matches, detail::columnOf(cameras),
+                        geometries, mask, verification, stream_);
 
   batch.fits = convertTwoViews(geometries, stream_);
   const HostMatches matches(found, stream_);

@@ -64,6 +64,11 @@ class ANNEX_API SIFT : public cv::SIFT {
                                      GpuFeatures& features, int capacity,
                                      Stream& stream = Stream::Null()) = 0;
 
+  /// All the features, on the device, with no row to spare. It waits for their number, but returns
+  /// while the descriptors are still being computed.
+  GpuFeatures detectAndComputeOnDevice(cv::InputArray image, cv::InputArray mask = cv::noArray(),
+                                       Stream& stream = Stream::Null());
+
   // NOLINTBEGIN(modernize-use-override): cv::SIFT has these ten only in later versions.
 #ifdef __clang__
 #pragma clang diagnostic push

@@ -119,6 +119,11 @@ void Extractor::prepare(const Plan& plan, int listSize, Stream& stream) {
   engine_->prepare(detail::contextOf(stream), plan, listSize);
 }
 
+void Extractor::growLists(int listSize, int needed) {
+  require(listSize < kMaxKeypoints, "SIFT: the image has over ", kMaxKeypoints, " keypoints");
+  listEntriesPerPixel_ *= 1.5 * needed / listSize;
+}
+
 void Extractor::findKeypoints(const Params& params, const GpuMat& image, const GpuMat& mask,
                               const KeypointList& out) {
   engine_->buildScaleSpace(imageOf(image), params.upright ? Search::Upright : Search::Oriented);
@@ -161,8 +166,7 @@ void Extractor::detectAndCompute(const Params& params, cv::InputArray image, cv:
     counts = downloadCounts(features, stream);
     const int needed = std::max(counts.neededListSize, counts.found);
     if (needed <= listSize) break;
-    require(listSize < kMaxKeypoints, "SIFT: the image has over ", kMaxKeypoints, " keypoints");
-    listEntriesPerPixel_ *= 1.5 * needed / listSize;
+    growLists(listSize, needed);
   }
   GpuMat bytes;
   downloadKeypoints(features, counts.stored, keypoints, stream, [&] {
@@ -185,6 +189,42 @@ void Extractor::detectAndComputeAsync(const Params& params, cv::InputArray image
   const KeypointList list = allocateKeypoints(features, capacity, stream);
   findKeypoints(params, pixels, allowed, list);
   describe(params, list, capacity, features.descriptors, stream);
+}
+
+// The descriptors are enqueued for a guessed capacity, so that the GPU does not wait for the host.
+GpuFeatures Extractor::detectAndComputeOnDevice(const Params& params, cv::InputArray image,
+                                                cv::InputArray mask, Stream& stream) {
+  constexpr int kLeastCapacity = 256;
+  constexpr int kPixelsPerKeypoint = 64;
+  validateImage(image);
+  const GpuMat allowed = acquireMask(mask, image.size(), stream);
+  const GpuMat pixels = detail::acquireInput(image, stream, "SIFT: image");
+  const Plan plan = planDetection(planner_, params, pixels.size());
+  if (nextCapacity_ == 0)
+    nextCapacity_ = kLeastCapacity + pixels.size().area() / kPixelsPerKeypoint;
+  for (;;) {
+    const int capacity = nextCapacity_;
+    const int listSize = listSizeFor(plan, listEntriesPerPixel_);
+    prepare(plan, listSize, stream);
+    GpuFeatures features;
+    const KeypointList list = allocateKeypoints(features, capacity, stream);
+    findKeypoints(params, pixels, allowed, list);
+    const Counts counts = downloadCounts(
+        features, stream, [&] { describe(params, list, capacity, features.descriptors, stream); });
+    if (counts.neededListSize > listSize) {
+      growLists(listSize, counts.neededListSize);
+      continue;
+    }
+    nextCapacity_ =
+        std::max(kLeastCapacity + counts.found + counts.found / 4, capacity - capacity / 8);
+    if (counts.found > capacity) continue;
+    for (GpuMat* rows : {&features.keypoints, &features.descriptors}) {
+      *rows = rows->rowRange(0, counts.stored);
+      // The caller may keep the features of many images.
+      if (counts.stored < capacity / 2) *rows = rows->clone(stream);
+    }
+    return features;
+  }
 }
 
 void Extractor::compute(const Params& params, cv::InputArray image,

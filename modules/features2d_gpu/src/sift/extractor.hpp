@@ -18,12 +18,16 @@ class Extractor {
                         Stream& stream);
   void detectAndComputeAsync(const Params& params, cv::InputArray image, cv::InputArray mask,
                              GpuFeatures& features, int capacity, Stream& stream);
+  GpuFeatures detectAndComputeOnDevice(const Params& params, cv::InputArray image,
+                                       cv::InputArray mask, Stream& stream);
   void compute(const Params& params, cv::InputArray image,
                const std::vector<cv::KeyPoint>& keypoints, cv::OutputArray descriptors,
                Stream& stream);
 
  private:
   void prepare(const Plan& plan, int listSize, Stream& stream);
+  // For lists of `listSize` entries that were too short.
+  void growLists(int listSize, int needed);
   void findKeypoints(const Params& params, const GpuMat& image, const GpuMat& mask,
                      const KeypointList& out);
   // Enqueues the computation of the descriptors. If `descriptors` is a device array they are
@@ -34,6 +38,7 @@ class Extractor {
   Planner planner_;
   std::unique_ptr<Engine> engine_;
   int device_ = -1;
+  int nextCapacity_ = 0;                   // for detectAndComputeOnDevice(), from the images before
   double listEntriesPerPixel_ = 1.0 / 64;  // photographs need a sixth of this; it grows on demand
 };
 

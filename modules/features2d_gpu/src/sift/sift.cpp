@@ -74,6 +74,11 @@ class SiftImpl final : public SIFT {
     extractor_.detectAndComputeAsync(params_, image, mask, features, capacity, stream);
   }
 
+  GpuFeatures extractOnDevice(cv::InputArray image, cv::InputArray mask, Stream& stream) {
+    const std::scoped_lock lock(mutex_);
+    return extractor_.detectAndComputeOnDevice(params_, image, mask, stream);
+  }
+
   // The inherited one cannot release a GpuMat.
   void compute(cv::InputArray image, std::vector<cv::KeyPoint>& keypoints,
                cv::OutputArray descriptors) override {
@@ -177,6 +182,11 @@ Impl& implOf(Base& sift) {
 }  // namespace
 
 Params sift::paramsOf(const SIFT& sift) { return implOf<const SiftImpl>(sift).params(); }
+
+GpuFeatures SIFT::detectAndComputeOnDevice(cv::InputArray image, cv::InputArray mask,
+                                           Stream& stream) {
+  return implOf<SiftImpl>(*this).extractOnDevice(image, mask, stream);
+}
 
 void SIFT::setPreferLarge(bool enable) {
   implOf<SiftImpl>(*this).set(&Params::preferLarge, enable);
