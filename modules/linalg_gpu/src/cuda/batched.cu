@@ -35,12 +35,11 @@ void launchSmall(const Batch<T>& batch, cudaStream_t stream) {
 }
 
 template <typename T>
-__global__ void __launch_bounds__(256) mediumKernel(Batch<T> batch, bool reuses) {
+__global__ void __launch_bounds__(256) mediumKernel(Batch<T> batch) {
   awaitPreviousKernel();
   extern __shared__ uint4 shared[];
   const auto index = static_cast<int>(blockIdx.x);
-  const Pieces<T> pieces{reinterpret_cast<Piece<T>*>(shared), divUp(batch.order(), kWarpSize),
-                         reuses};
+  const Pieces<T> pieces{reinterpret_cast<Piece<T>*>(shared), divUp(batch.order(), kWarpSize)};
   const View<T> dst = matrixOf(batch.dst, index, batch.order());
   factorMatrix(
       pieces, matrixOf(batch.src, index, batch.order()), [](int) {},
@@ -70,9 +69,8 @@ size_t mediumSharedBytes(int order) {
 template <typename T>
 void factorMedium(const Batch<T>& batch, cudaStream_t stream) {
   const int threads = mediumThreads(batch.order(), batch.count());
-  const bool reuses = batch.order() > 64;
-  const size_t shared = mediumSharedBytes<T>(batch.order()) - (reuses ? sizeof(Piece<T>) : 0);
-  launch(mediumKernel<T>, {dim3(batch.count()), dim3(threads), shared}, stream, batch, reuses);
+  const size_t shared = mediumSharedBytes<T>(batch.order());
+  launch(mediumKernel<T>, {dim3(batch.count()), dim3(threads), shared}, stream, batch);
 }
 
 template void factorSmall(const Batch<float>&, cudaStream_t);

@@ -181,7 +181,7 @@ __global__ void __launch_bounds__(256, 2) mediumKernel(const Systems<T> systems)
     const int y = k * kWarpSize + laneIndex();
     if (y < order) diagonal[y] = diagonalAt(y) = systems.damperOf(index)(diagonalAt(y));
   };
-  factorMatrix(Pieces<T>{pieces, side, false}, matrixOf(systems.matrices, index, order), damp,
+  factorMatrix(Pieces<T>{pieces, side}, matrixOf(systems.matrices, index, order), damp,
                [](int, int) {});
   forItems(systems.x.cols, 0, [&](int col) {
     T* x = diagonal + (1 + col) * padded;

@@ -73,18 +73,12 @@ __device__ __forceinline__ int badPivotOf(const Piece<T>* pieces, int side) {
   return 0;
 }
 
-// A triangle of pieces. If it `reusesFirst`, which needs three on a side, the last piece is loaded
-// late, into the place of the first. With that, five blocks of order 128 fit where four would.
 template <typename T>
 struct Pieces {
   Piece<T>* first;
   int side;
-  bool reusesFirst;
 
-  __device__ bool isLate(int x) const { return reusesFirst && x == side - 1; }
-  __device__ Piece<T>* at(int y, int x) const {
-    return first + (isLate(x) ? 0 : triangleSize(y) + x);
-  }
+  __device__ Piece<T>* at(int y, int x) const { return first + triangleSize(y) + x; }
 };
 
 // For factorMatrix(). Fewer warps per block let more blocks be resident, so that others have work
@@ -118,7 +112,6 @@ __device__ __forceinline__ void factorMatrix(const Pieces<T>& pieces, View<const
   beside(triangleSize(side), [&](int item) { prefetch(placeOf(cellInTriangle(item))); });
   beside(triangleSize(side), [&](int item) {
     const Cell cell = cellInTriangle(item);
-    if (pieces.isLate(cell.x)) return;
     load(*at(cell.y, cell.x), placeOf(cell));
     if (cell.y == cell.x) prepare(cell.y);
     __syncwarp();
@@ -131,8 +124,6 @@ __device__ __forceinline__ void factorMatrix(const Pieces<T>& pieces, View<const
       if (item == 0) return factor(*at(k, k));
       if (item >= products) return finish(k + item - products, k - 1);
       const Cell cell = cellInTriangle(item);
-      if (k == 1 && pieces.isLate(k + cell.x)) load(*pieces.first, placeOf({side - 1, side - 1}));
-      __syncwarp();
       subtract<8>(
           Product<T>{at(k + cell.y, k + cell.x), at(k + cell.y, k - 1), at(k + cell.x, k - 1)}, 0);
     });
