@@ -89,10 +89,13 @@ void factorCuSolver(benchmark::State& state, const Workload& work, cublasFillMod
   measure(state, [&] {
     original.copyTo(matrices);
     return timeOnStream(stream, [&] {
-      succeed(work.count > 1 ? batched(handle, mode, work.order, list.ptr<T*>(), ld,
-                                       info.ptr<int>(), work.count)
-                             : single(handle, mode, work.order, matrices.ptr<T>(), ld,
-                                      space.ptr<T>(), size, info.ptr<int>()));
+      // The batched call is for many small matrices, and far slower than plain ones on a few large.
+      if (work.count > 2)
+        return succeed(
+            batched(handle, mode, work.order, list.ptr<T*>(), ld, info.ptr<int>(), work.count));
+      for (int i = 0; i < work.count; ++i)
+        succeed(single(handle, mode, work.order, addresses[i], ld, space.ptr<T>(), size,
+                       info.ptr<int>(i)));
     });
   });
   cv::Mat status;
