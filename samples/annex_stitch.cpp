@@ -89,6 +89,8 @@ void run(const Options& options) {
   Photographs photographs;
   for (const Path& path : options.images) {
     const Image image = readImage(path, Colours::Bgr);
+    if (!image.visible.empty())
+      warn(path.string() + ": its transparent parts may show in the panorama, in a flat colour");
     photographs.pixels.push_back(image.pixels);
     photographs.visible.push_back(image.visible.empty() ? cv::Mat(image.pixels.size(), CV_8U, 255)
                                                         : image.visible);

@@ -15,7 +15,13 @@ from ._geometry import (
     findHomography,
     recoverPose,
 )
-from ._matchers import BFMatcher, BFMatcher_create, FlannBasedMatcher, PairMatches
+from ._matchers import (
+    BFMatcher,
+    BFMatcher_create,
+    FlannBasedMatcher,
+    FlannBasedMatcher_create,
+    PairMatches,
+)
 from ._opencv import (
     CV_8U,
     CV_32F,
@@ -62,6 +68,7 @@ __all__ = [
     "FM_LMEDS",
     "FM_RANSAC",
     "FlannBasedMatcher",
+    "FlannBasedMatcher_create",
     "LMEDS",
     "NORM_HAMMING",
     "NORM_HAMMING2",

@@ -25,6 +25,7 @@ class Framework:
     """NumPy's behaviour. The subclasses are for arrays on a GPU."""
 
     name = "numpy"
+    widest = "float64"
     hand_over = staticmethod(_core.Array.to_numpy)
 
     @functools.cached_property
@@ -34,9 +35,9 @@ class Framework:
     def is_on_gpu(self, array: Array) -> bool:
         return False
 
-    def queue_for(self, array: Array) -> tuple[_core.Queue, object]:
-        """The caller's stream on the array's GPU, and the object that keeps that stream alive."""
-        return _DEFAULT_QUEUE, self
+    def queue_for(self, array: Array) -> _core.Queue:
+        """The caller's stream on the array's GPU."""
+        return _DEFAULT_QUEUE
 
     def export(self, array: Array, queue: _core.Queue) -> Any:
         return array
@@ -51,19 +52,19 @@ class Framework:
 class _Torch(Framework):
     name = "torch"
 
-    def hand_over(self, *arguments: Any) -> Array:  # type: ignore[override]
+    def hand_over(self, *arguments: Any) -> Array:
         return self.xp.from_dlpack(_core.Array.to_capsule(*arguments))
 
     def is_on_gpu(self, array: Array) -> bool:
         return bool(array.is_cuda)
 
-    def queue_for(self, array: Array) -> tuple[_core.Queue, object]:
+    def queue_for(self, array: Array) -> _core.Queue:
         cuda, device = self.xp.cuda, array.get_device()
         if device != cuda.current_device():
             with cuda.device(device):
                 return self.queue_for(array)
         # As Triton does: the public current_stream() takes several microseconds more.
-        return _core.Queue.wrap(self.xp._C._cuda_getCurrentRawStream(device)), self
+        return _core.Queue.wrap(self.xp._C._cuda_getCurrentRawStream(device), self)
 
     def export(self, array: Array, queue: _core.Queue) -> Any:
         if array.requires_grad and self.xp.is_grad_enabled():
@@ -84,10 +85,10 @@ class _CuPy(Framework):
     def is_on_gpu(self, array: Array) -> bool:
         return True
 
-    def queue_for(self, array: Array) -> tuple[_core.Queue, object]:
+    def queue_for(self, array: Array) -> _core.Queue:
         with array.device:
             stream = self.xp.cuda.get_current_stream()
-            return _core.Queue.wrap(stream.ptr), stream
+            return _core.Queue.wrap(stream.ptr, stream)
 
     def export(self, array: Array, queue: _core.Queue) -> Any:
         return array.__dlpack__(stream=-1)  # The work goes to CuPy's own stream.
@@ -97,17 +98,19 @@ class _Jax(Framework):
     """JAX shows no stream, so each thread has its own, and waits for the results."""
 
     name = "jax.numpy"
+    widest = "float32"  # that is on by default
     hand_over = staticmethod(_core.Array.to_jax)
     _thread = threading.local()
 
     def is_on_gpu(self, array: Array) -> bool:
         return bool(array.__dlpack_device__()[0] == _DLPACK_CUDA)
 
-    def queue_for(self, array: Array) -> tuple[_core.Queue, object]:
+    def queue_for(self, array: Array) -> _core.Queue:
         queues, device = vars(self._thread), array.__dlpack_device__()[1]
         if str(device) not in queues:
             queues[str(device)] = _core.Queue.own(device)
-        return queues[str(device)], self
+        queue: _core.Queue = queues[str(device)]
+        return queue
 
     def export(self, array: Array, queue: _core.Queue) -> Any:
         return array.__dlpack__(stream=queue.address())
@@ -157,7 +160,7 @@ def on_host(array: Array) -> Array:
     if not is_on_gpu(array):
         return np.asarray(array)
     call = Call(array)
-    dtype = dtype_of(array) if dtype_of(array) in DEPTHS else "float64"
+    dtype = dtype_of(array) if dtype_of(array) in DEPTHS else call.framework.widest
     values = call.queue.download(call.take(array, "the array", [dtype], True, rows=array.ndim))
     return HOST.give(values, array.shape, dtype)
 
@@ -165,11 +168,10 @@ def on_host(array: Array) -> Array:
 class Call:
     """Where one call runs: on the stream of its first CUDA array, or on the default back end."""
 
-    __slots__ = ("framework", "queue", "_stream")
+    __slots__ = ("framework", "queue")
 
     def __init__(self, *arrays: Array) -> None:
         self.framework, self.queue = _NUMPY, _DEFAULT_QUEUE
-        self._stream: object = _NUMPY
         for array in arrays:
             framework = _framework_of(array)
             if framework is _NUMPY or framework is self.framework:
@@ -179,7 +181,7 @@ class Call:
                     f"one call cannot take CUDA arrays of {self.framework.name} and {framework.name}"
                 )
             self.framework = framework
-            self.queue, self._stream = framework.queue_for(array)
+            self.queue = framework.queue_for(array)
 
     @property
     def is_on_gpu(self) -> bool:
@@ -247,7 +249,7 @@ class Call:
 
     def give(self, result: _core.Array, shape: Sequence[int], dtype: str) -> Array:
         """The bytes of `result`, not copied."""
-        return self.framework.hand_over(result, shape, DEPTHS[dtype], self.queue, self._stream)
+        return self.framework.hand_over(result, shape, DEPTHS[dtype], self.queue)
 
     def give_rows(self, result: _core.Array, width: int, dtype: str) -> Array:
         return self.give(result, (result.rows, width), dtype)

@@ -25,5 +25,5 @@ def cuda_unavailable_reason() -> str:
 
 
 def trim_memory() -> None:
-    """Gives back the GPU memory that is kept for reuse, so that another framework can have it."""
+    """Gives back the current GPU's memory that is kept for reuse. Synchronise your streams first."""
     _core.trim_memory()

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 
@@ -18,7 +18,20 @@ def _fits(name: str, annotation: object, value: object) -> bool:
     """Whether a value is of the kind that tells one of cv2's forms from another."""
     if name == "params":
         return _is_usac(value)
-    return not _is_usac(value) and _is_number(value) == (annotation in (int, float))
+    return (
+        value is None or not _is_usac(value) and _is_number(value) == (annotation in (int, float))
+    )
+
+
+def _without_defaults(
+    given: dict[str, Any], known: Mapping[str, inspect.Parameter]
+) -> dict[str, Any]:
+    """In cv2, None for an optional argument means its default."""
+    return {
+        key: value
+        for key, value in given.items()
+        if value is not None or known[key].default is inspect.Parameter.empty
+    }
 
 
 def with_forms(name: str, *forms: Callable[..., Any]) -> Callable[..., Any]:
@@ -41,7 +54,7 @@ def with_forms(name: str, *forms: Callable[..., Any]) -> Callable[..., Any]:
                 )
                 and all(key in given or p.default is not p.empty for key, p in known.items())
             ):
-                return form(**given)
+                return form(**_without_defaults(given, known))
         raise TypeError(f"the arguments fit none of these forms:\n{usage}")
 
     choose.__name__ = choose.__qualname__ = name

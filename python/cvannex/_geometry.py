@@ -172,7 +172,7 @@ def _affine_usac(pts1: Array, pts2: Array, params: Any, inliers: Array = None) -
     return _fit("affine", pts1, pts2, _usac(params), inliers)
 
 
-def estimateAffinePartial2D(
+def _similarity(
     from_: Array,
     to: Array,
     inliers: Array = None,
@@ -182,7 +182,6 @@ def estimateAffinePartial2D(
     confidence: float = 0.99,
     refineIters: int = 10,
 ) -> _Fit:
-    """As in cv2: a rotation, scale and shift as a 2 x 3 matrix, and the inliers."""
     request = _request(method, ransacReprojThreshold, confidence, maxIters, refineIters)
     return _fit("similarity", from_, to, request, inliers)
 
@@ -279,4 +278,5 @@ findEssentialMat = with_forms(
     "findEssentialMat", _essential, _essential_focal, _essential_two_cameras, _essential_usac
 )
 estimateAffine2D = with_forms("estimateAffine2D", _affine, _affine_usac)
+estimateAffinePartial2D = with_forms("estimateAffinePartial2D", _similarity)
 recoverPose = with_forms("recoverPose", _pose_two_cameras, _pose, _pose_focal, _pose_with_points)

@@ -48,10 +48,10 @@ class BFMatcher:
     def _native(self) -> _core.Matcher:
         return _core.Matcher(*self._settings)
 
-    @staticmethod
-    def create(normType: int = NORM_L2, crossCheck: bool = False) -> BFMatcher:
+    @classmethod
+    def create(cls, *arguments: Any, **keywords: Any) -> BFMatcher:
         """The constructor, by cv2's name."""
-        return BFMatcher(normType, crossCheck)
+        return cls(*arguments, **keywords)
 
     def add(self, descriptors: Sequence[Array]) -> None:
         """Adds train sets, which a call without `trainDescriptors` searches."""
@@ -245,3 +245,4 @@ class FlannBasedMatcher(BFMatcher):
 
 
 BFMatcher_create = BFMatcher
+FlannBasedMatcher_create = FlannBasedMatcher

@@ -40,7 +40,9 @@ class _Batch:
         if len(self.shape) < 2 or (is_square and self.shape[-1] != self.shape[-2]):
             wanted = "(..., n, n)" if is_square else "(..., m, n)"
             raise ValueError(f"the matrices have the shape {self.shape} but must be {wanted}")
-        self.dtype = dtype_of(matrices) if dtype_of(matrices) in FLOATS else "float64"
+        self.dtype = (
+            dtype_of(matrices) if dtype_of(matrices) in FLOATS else self.call.framework.widest
+        )
         self.matrices = self._take(matrices, "the matrix")
 
     def _take(self, array: Array, name: str, is_given_as_numbers: bool = False) -> _core.Array:

@@ -38,6 +38,7 @@ std::optional<int64_t> pitchOf(const Tensor& tensor, size_t rowAxes) {
 }
 
 std::optional<Array> share(const Tensor& tensor, int depth, size_t rowAxes, bool hasChannels) {
+  CV_Assert(tensor.itemsize() == dtypeOf(depth).bits / 8U);
   Array array;
   array.isOnDevice = tensor.device_type() != nb::device::cpu::value;
   const size_t axes = tensor.ndim() - (hasChannels ? 1 : 0);
@@ -73,14 +74,12 @@ void makeDense(Array& array, Stream& stream) {
 
 // The bytes of `array` as an array of the framework, which keeps it alive.
 template <typename Framework>
-nb::object handOver(Array& array, const std::vector<size_t>& shape, int depth, Queue& queue,
-                    const nb::object& callersStream) {
+nb::object handOver(Array& array, const std::vector<size_t>& shape, int depth, Queue& queue) {
   const size_t count = std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies());
   CV_Assert(count * CV_ELEM_SIZE1(depth) == array.in().total() * CV_ELEM_SIZE(array.in().type()));
   if (array.isOnDevice) {
     makeDense(array, queue.stream());
-    array.stream = queue.stream();
-    array.callersStream = callersStream;
+    array.queue = nb::find(queue);
     // JAX has no stream on which its later work could wait.
     if constexpr (std::is_same_v<Framework, nb::jax>) {
       const nb::gil_scoped_release release;
@@ -96,7 +95,8 @@ nb::object handOver(Array& array, const std::vector<size_t>& shape, int depth, Q
       onDevice ? queue.stream().device() : 0));
 }
 
-Queue wrapStream(uintptr_t address) {
+// The owner keeps the stream alive, and the result keeps the owner.
+Queue wrapStream(uintptr_t address, nb::handle /*owner*/) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the frameworks name streams by integers
   return Queue(Stream::wrap(reinterpret_cast<void*>(address)));
 }
@@ -149,7 +149,7 @@ void bindArrays(nb::module_& module) {
       .def(nb::init<>())
       .def_static("cpu", [] { return Queue(Stream(Backend::CPU)); })
       .def_static("own", [](int device) { return Queue(Stream(Backend::CUDA, device)); })
-      .def_static("wrap", &wrapStream)
+      .def_static("wrap", &wrapStream, nb::keep_alive<0, 2>())
       .def("address",
            [](Queue& queue) { return reinterpret_cast<uintptr_t>(queue.stream().cudaPtr()); })
       .def(

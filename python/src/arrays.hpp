@@ -23,9 +23,8 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 // An argument or a result, as a matrix on the host or on a GPU. It may be empty.
 struct Array {
-  // `device` is freed on the caller's stream, so that stream must go after it.
-  nb::object callersStream;
-  std::optional<Stream> stream;
+  // `device` is freed on this Queue's stream, so the Queue must go after it.
+  nb::object queue;
   nb::ndarray<nb::ro> source;
   cv::Mat host;
   GpuMat device;

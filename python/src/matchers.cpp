@@ -21,16 +21,21 @@ std::pair<Array, std::vector<int>> listMatches(const Matcher& settings, const Ar
                                                const std::vector<const Array*>& masks,
                                                std::optional<int> k, float radius, bool isCompact,
                                                Queue& queue) {
-  // That interface has no stream.
+  // That interface has no stream, and runs on the default back end and the current GPU.
   if (queue.keepsResults()) queue.stream().waitForCompletion();
+  const auto reachable = [&](const Array& array) {
+    const bool isElsewhere = array.isOnDevice && queue.stream().device() != Stream::Null().device();
+    return isElsewhere ? Queue().give(queue.onHost(array)) : array;
+  };
+  const Array queries = reachable(query);
   const cv::Ptr<BFMatcher> matcher = settings.make();
-  for (const Array* set : sets) matcher->add(set->in());
+  for (const Array* set : sets) matcher->add(reachable(*set).in());
   std::vector<cv::Mat> allowed;
   allowed.reserve(masks.size());
   for (const Array* mask : masks) allowed.push_back(queue.onHost(*mask));
   std::vector<std::vector<cv::DMatch>> lists;
-  if (k) matcher->knnMatch(query.in(), lists, *k, allowed, isCompact);
-  if (!k) matcher->radiusMatch(query.in(), lists, radius, allowed, isCompact);
+  if (k) matcher->knnMatch(queries.in(), lists, *k, allowed, isCompact);
+  if (!k) matcher->radiusMatch(queries.in(), lists, radius, allowed, isCompact);
   std::vector<cv::DMatch> all;
   std::vector<int> counts;
   counts.reserve(lists.size());

@@ -130,8 +130,9 @@ class Session {
 void bindOptim(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def(nb::init<const std::string&, const Settings&, const Array&, const Array&,
-                    const std::vector<int>&, int, double, bool, int, Queue&>())
-      .def(nb::init<const std::string&, Queue&>())
+                    const std::vector<int>&, int, double, bool, int, Queue&>(),
+           nb::keep_alive<1, 11>())
+      .def(nb::init<const std::string&, Queue&>(), nb::keep_alive<1, 3>())
       .def("ask", &Session::ask, WithoutGil())
       .def("tell", &Session::tell, WithoutGil())
       .def("save", &Session::save, WithoutGil())

@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -141,6 +142,21 @@ def test_a_bad_matrix_is_named(kind, rng):
 def test_mixed_precision_reaches_double(rng):
     a, x = positive_definite(rng, 50).astype(np.float64), rng.normal(size=50)
     assert_allclose(linalg.solve_mixed(a, a @ x), x, atol=1e-12)
+
+
+def test_the_callers_stream_outlives_what_uses_it():
+    class Owner:
+        pass
+
+    owner = Owner()
+    is_alive = weakref.ref(owner)
+    if not cvannex.device_count():
+        pytest.skip(cvannex.cuda_unavailable_reason())
+    queue = cvannex._core.Queue.wrap(0, owner)
+    del owner
+    assert is_alive()
+    del queue
+    assert not is_alive()
 
 
 def test_work_is_ordered_on_the_callers_stream(kind_with_streams, rng):

@@ -104,7 +104,7 @@ def test_every_form_has_the_shapes_of_cv2(views):
         ("findFundamentalMat", p, q, cv2.FM_RANSAC, 1.0, 0.99, None),
         ("findFundamentalMat", p, q, cv2.USAC_MAGSAC, 1.0, 0.99, 500),
         ("findFundamentalMat", p, q, usac),
-        ("findEssentialMat", p, q, K, cv2.RANSAC, 0.999, 1.0),
+        ("findEssentialMat", p, q, K, cv2.RANSAC, 0.999, 1.0, None),
         ("findEssentialMat", p, q, K, none, K, none),
         ("findEssentialMat", p, q, K, K, none, none, usac),
         ("estimateAffine2D", p, q),

@@ -30,6 +30,7 @@ def test_the_result_is_like_that_of_scipy():
 def test_the_polish_finishes_a_short_search():
     result = optimize.differential_evolution(scipy.rosen, [(0, 2)] * 5, maxiter=3, rng=1)
     assert (result.nit, result.success) == (3, False) and result.fun < 1e-10
+    assert result.population_energies[0] == result.fun
 
 
 @pytest.mark.parametrize("vectorized", [False, True])

@@ -104,6 +104,12 @@ def test_deep_pixels_are_scaled_with_a_note():
         assert_array_equal(keypoints_of(name), expected)
 
 
+def test_a_no_data_value_does_not_darken_the_image():
+    pixels = np.float32(SMALL) / 255
+    pixels[0, 0] = np.finfo(np.float32).max
+    assert len(keypoints_of(save("a.tif", pixels))) > 100
+
+
 def test_what_is_transparent_gives_no_features():
     pathlib.Path("in").mkdir()
     alpha = np.full_like(SMALL, 255)

@@ -19,7 +19,8 @@ using detail::require;
 void reduceToBytes(Decoded& image, bool isFloat) {
   cv::Mat values;
   image.pixels.reshape(1).convertTo(values, CV_32F);
-  cv::threshold(values, values, FLT_MAX, 0, cv::THRESH_TOZERO_INV);
+  constexpr double kNoData = 1e30;  // and above, as rasters mark their gaps
+  cv::threshold(values, values, kNoData, 0, cv::THRESH_TOZERO_INV);
   cv::patchNaNs(values);
   double largest = 0;
   cv::minMaxLoc(values, nullptr, &largest);

@@ -151,10 +151,13 @@ def differential_evolution(
     nit, has_converged, is_stopped = -1, False, False
 
     def described(best: OptimizeResult) -> OptimizeResult:
-        result = OptimizeResult(best, nit=nit, nfev=problem.evaluations)
-        if not is_on_gpu(bounds):
-            result.population = population.points.copy()
-        return OptimizeResult(result, population_energies=population.costs.copy())
+        # As in scipy, the best point comes first, and the polish improves it.
+        order = np.argsort(population.costs, kind="stable")
+        points, costs = population.points[order], population.costs[order]
+        if best.x is not None:
+            points[0], costs[0] = best.x, best.fun
+        result = OptimizeResult(best, nit=nit, nfev=problem.evaluations, population_energies=costs)
+        return result if is_on_gpu(bounds) else OptimizeResult(result, population=points)
 
     with (
         Problem(func, bounds, args, constraints, vectorized, workers) as problem,

@@ -60,7 +60,7 @@ class Problem(contextlib.ExitStack):
                 "a constraint must be a NonlinearConstraint, LinearConstraint or Bounds"
             )
         self.evaluations = 0
-        self._objective = _WithArguments(func, tuple(args))
+        self._objective = _WithArguments(func, () if args is None else tuple(args))
         self._is_vectorized = vectorized
         self._map: Any = workers
         if not callable(workers):

@@ -106,6 +106,7 @@ class Session:
     def ask(self) -> Array:
         """The next candidates, a row each, or None once the search has ended."""
         result = self._native.ask(self._call.queue)
+        self._call.queue.wait()  # The caller may be on another stream by now.
         self._dtype = "float32" if result.depth == DEPTHS["float32"] else "float64"
         return self._call.give_rows(result, result.cols, self._dtype) if result.rows else None
 
