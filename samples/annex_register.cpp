@@ -102,6 +102,16 @@ Fit registration(const cv::Mat& first, const cv::Mat& second, int seed) {
   return best;
 }
 
+// Unrelated photographs have some small overlap in which they correlate by about 0.4, so a small
+// overlap must do better than a large one.
+bool isConvincing(const Fit& fit, cv::Size first, cv::Size second) {
+  cv::Mat covered;
+  cv::warpAffine(cv::Mat::ones(first, CV_8U), covered, fit.transform.get_minor<2, 3>(0, 0), second);
+  const double larger =
+      std::max<double>(second.area(), first.area() * std::pow(scaleOf(fit.transform), 2));
+  return 1 - fit.cost >= (cv::countNonZero(covered) > larger / 3 ? 0.4 : 0.6);
+}
+
 cv::Mat readPhotograph(const Path& path) {
   cv::Mat image = readImage(path).pixels;
   const auto [shorter, longer] = std::minmax(image.rows, image.cols);
@@ -124,9 +134,7 @@ void run(const Options& options) {
   std::cout << cv::format(
       "angle: %.2f\nscale: %.4f\nshift: %.1f %.1f\ncorrelation: %.3f\ntime: %.1f ms\n",
       angleOf(m) * 180 / CV_PI, scaleOf(m), m(0, 2), m(1, 2), 1 - cost, clock.milliseconds());
-  // The search finds some overlap in which unrelated photographs correlate by up to about 0.4.
-  constexpr double kConvincing = 0.6;
-  if (1 - cost < kConvincing)
+  if (!isConvincing({m, cost}, first.size(), second.size()))
     warn(
         "found nothing convincing; the images may show different scenes, or differ in perspective");
   if (options.picture.empty()) return;

@@ -77,13 +77,13 @@ class ShapeMatcher {
   ANNEX_HD void findStarts(int first, int last, Found found) const {
     int places[kMaxRuns];
     const auto runs = static_cast<int>(shape_.runs);
-    places[0] = first;
-    for (int i = 1; i < runs; ++i) places[i] = first;
+    for (int i = 0; i < runs; ++i) places[i] = first;
     for (int i = 0;;) {
       const int end = i == 0 ? 0 : places[i - 1] + static_cast<int>(runs_[i - 1].length);
       const int limit = i == 0 ? last : end + static_cast<int>(runs_[i].mostGap);
-      places[i] = seek(
-          runs_[i], detail::greater(places[i], end + static_cast<int>(runs_[i].leastGap)), limit);
+      const int least = end + static_cast<int>(runs_[i].leastGap);
+      // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a shape has at least one run
+      places[i] = seek(runs_[i], detail::greater(places[i], least), limit);
       if (places[i] > limit) {
         if (i == 0 || places[i] >= static_cast<int>(span_.size)) return;
         places[i - 1] += places[i] - limit;
