@@ -156,7 +156,9 @@ using Named = std::set<std::pair<uint64_t, std::string>>;
 
 Named matchesOfYara(const std::string& source, const std::string& data) {
   Named found;
-  const auto onRule = [](YR_SCAN_CONTEXT* context, int message, void* rule, void* out) {
+  // libyara does not align its matches.
+  const auto onRule = [](YR_SCAN_CONTEXT* context, int message, void* rule,
+                         void* out) __attribute__((no_sanitize("alignment"))) {
     YR_STRING* string = nullptr;
     YR_MATCH* match = nullptr;
     if (message != CALLBACK_MSG_RULE_MATCHING) return CALLBACK_CONTINUE;

@@ -23,12 +23,17 @@ constexpr int kVectors = 3;
 
 template <typename T>
 struct Strip {
-  using Vector [[gnu::vector_size(kVectorBytes), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
+  using Vector [[gnu::vector_size(kVectorBytes)]] = T;
   static constexpr ptrdiff_t kLanes = kVectorBytes / sizeof(T);
   static constexpr ptrdiff_t kWidth = kVectors * kLanes;
 
-  static Vector& at(T* values) { return *reinterpret_cast<Vector*>(values); }
-  static Vector at(const T* values) { return *reinterpret_cast<const Vector*>(values); }
+  // The rows of a matrix have any alignment.
+  static Vector at(const T* values) {
+    Vector vector;
+    __builtin_memcpy(&vector, values, sizeof vector);
+    return vector;
+  }
+  static void put(T* values, Vector vector) { __builtin_memcpy(values, &vector, sizeof vector); }
 
   template <int Rows>
   [[gnu::always_inline]] static void multiply(const Operand<T>& left, const T* strip, int depth,
@@ -48,11 +53,12 @@ struct Strip {
   // Of one line: line -= factor * other.
   static void subtractLine(T* line, T factor, const T* other) {
 #pragma GCC unroll 3
-    for (int v = 0; v < kVectors; ++v) at(line + v * kLanes) -= factor * at(other + v * kLanes);
+    for (int v = 0; v < kVectors; ++v)
+      put(line + v * kLanes, at(line + v * kLanes) - factor * at(other + v * kLanes));
   }
   static void scaleLine(T* line, T factor) {
 #pragma GCC unroll 3
-    for (int v = 0; v < kVectors; ++v) at(line + v * kLanes) *= factor;
+    for (int v = 0; v < kVectors; ++v) put(line + v * kLanes, at(line + v * kLanes) * factor);
   }
 
   template <int Rows>
@@ -66,7 +72,8 @@ struct Strip {
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 3
-      for (int v = 0; v < kVectors; ++v) at(target + i * step + v * kLanes) -= sums[i][v];
+      for (int v = 0; v < kVectors; ++v)
+        put(target + i * step + v * kLanes, at(target + i * step + v * kLanes) - sums[i][v]);
     }
   }
 
@@ -145,7 +152,7 @@ struct Strip {
       const T* row = lower.data + y * lower.rowStep;
       const T solved = x[y] /= row[y];
       int i = 0;
-      for (; i + kLanes <= y; i += kLanes) at(x + i) -= solved * at(row + i);
+      for (; i + kLanes <= y; i += kLanes) put(x + i, at(x + i) - solved * at(row + i));
       for (; i < y; ++i) x[i] -= solved * row[i];
     }
   }
