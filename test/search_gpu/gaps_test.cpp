@@ -165,7 +165,8 @@ Named matchesOfYara(const std::string& source, const std::string& data) {
     const YR_RULE* own = static_cast<YR_RULE*>(rule);
     yr_rule_strings_foreach(own, string) {
       yr_string_matches_foreach(context, string, match) static_cast<Named*>(out)->emplace(
-          match->offset, std::string(own->identifier) + ":" + string->identifier);
+          static_cast<uint64_t>(match->offset),
+          std::string(own->identifier) + ":" + string->identifier);
     }
     return CALLBACK_CONTINUE;
   };
