@@ -243,7 +243,7 @@ class Call:
         points = as_array(points)
         if points.ndim == 3 and 1 in points.shape[:2]:
             return self.take(points, name, ("float64", "float32"), True, rows=2)
-        if is_on_gpu(points) or dtype_of(points) == "float32":
+        if is_on_gpu(points):
             return self.take_rows(points, name, ("float64", "float32"), True)
         return self.take_rows(points, name, FLOATS, True)
 

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "common/files.hpp"
-
 #include "common/program.hpp"
 
 namespace annex::samples {

@@ -114,7 +114,7 @@ cv::Mat JpegFile::decode(Colours colours) {
     // libjpeg cannot turn CMYK into anything else, so here it only looks for damage.
     jpeg_read_coefficients(&reader);
     return cv::imdecode(
-        {file_.data(), static_cast<int>(file_.size())},
+        {reinterpret_cast<const uchar*>(file_.data()), static_cast<int>(file_.size())},
         (isGrey ? cv::IMREAD_GRAYSCALE : cv::IMREAD_COLOR) | cv::IMREAD_IGNORE_ORIENTATION);
   }
   reader.out_color_space = isGrey ? JCS_GRAYSCALE : JCS_RGB;

@@ -81,9 +81,10 @@ class ShapeMatcher {
     for (int i = 0;;) {
       const int end = i == 0 ? 0 : places[i - 1] + static_cast<int>(runs_[i - 1].length);
       const int limit = i == 0 ? last : end + static_cast<int>(runs_[i].mostGap);
-      const int least = end + static_cast<int>(runs_[i].leastGap);
-      // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a shape has at least one run
-      places[i] = seek(runs_[i], detail::greater(places[i], least), limit);
+      // NOLINTBEGIN(clang-analyzer-core.CallAndMessage): a shape has at least one run
+      places[i] = seek(
+          runs_[i], detail::greater(places[i], end + static_cast<int>(runs_[i].leastGap)), limit);
+      // NOLINTEND(clang-analyzer-core.CallAndMessage)
       if (places[i] > limit) {
         if (i == 0 || places[i] >= static_cast<int>(span_.size)) return;
         places[i - 1] += places[i] - limit;

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from .. import _core
-from .._arrays import HOST, Array, Call, as_array, on_host
+from .._arrays import HOST, NOTHING, Array, Call, as_array, on_host
 from .._options import choice, seed_from
 from .._progress import Meter, Progress
 
@@ -122,7 +122,7 @@ class BaseHMM:
         return rows.reshape(self._full_shape(which))
 
     def _native_parameters(self, left_out: Collection[str] = ()) -> list[_core.Array]:
-        given = [HOST.take(None, "", ())] * 6
+        given = [NOTHING] * 6
         for letter, (name, which) in self._PARAMETERS.items():
             if letter in left_out:
                 continue
