@@ -72,8 +72,8 @@ Eigen::MatrixXd filledIn(const Hmm& model, Eigen::Index c, Eigen::MatrixXd x,
   for (Eigen::Index t = 0; t < x.rows(); ++t) {
     if (!x.row(t).hasNaN()) continue;
     const std::vector<Eigen::Index> known = knownIn(x.row(t));
-    const Eigen::MatrixXd across = covariance(known, Eigen::all);
-    const Eigen::MatrixXd slopes = Eigen::MatrixXd(across(Eigen::all, known)).llt().solve(across);
+    const Eigen::MatrixXd across = covariance(known, Eigen::seqN(0, x.cols()));
+    const Eigen::MatrixXd slopes = Eigen::MatrixXd(covariance(known, known)).llt().solve(across);
     const Eigen::VectorXd distances = (x.row(t).transpose() - mean).eval()(known);
     x.row(t) = mean + slopes.transpose() * distances;
     uncertainty += shares(t) * (covariance - slopes.transpose() * across);
