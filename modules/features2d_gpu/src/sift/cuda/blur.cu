@@ -147,6 +147,9 @@ __device__ __forceinline__ void filterColumn(const float* column,
   }
 }
 
+// So few blocks leave room on the GPU for those of the next kernel to wait beside them.
+constexpr unsigned kFewBlocks = 130;
+
 // A block per tile. Each warp copies its own rows to shared memory and filters them horizontally in
 // place, so the only block-wide barrier is the one before the vertical pass. In that pass each
 // thread computes kRowsPerThread pixels of one column.
@@ -158,6 +161,7 @@ __global__ void __launch_bounds__(T::kThreads, 1024 / T::kThreads)
   const int top =
       static_cast<int>(blur.backwards ? gridDim.y - 1 - blockIdx.y : blockIdx.y) * T::kHeight;
   const int rowsNeeded = min(T::kHeight, blur.result.height - top) + 2 * T::kRadius;
+  if (gridDim.x * gridDim.y <= kFewBlocks) detail::admitNextKernel();
   detail::awaitPreviousKernel();
 
 #pragma unroll
@@ -242,9 +246,13 @@ void launchBlur(const Source& source, const Taps& taps, const Blur& blur,
   if (taps.radius <= R) {
     // Small tiles spread a small plane over the whole GPU. Wide tiles get the best memory
     // bandwidth. Tall tiles spend the least work on halo rows, which matters for wide filters.
+    // Nothing runs beside the first octave to fill the GPU while its last blocks finish, so that
+    // takes tiles of half the size unless there are many.
     constexpr size_t kLargePlane = 1500000;
     if (blur.result.area() < kLargePlane) {
       launchTiles<Tile<R, 8, 8, 1>>(source, taps, blur, queue);
+    } else if (blur.isInFirstOctave && blur.result.area() < 6 * kLargePlane) {
+      launchTiles<Tile<R, 16, 8, 1>>(source, taps, blur, queue);
     } else if constexpr (R <= 6) {
       launchTiles<Tile<R, 32, 8, 1>>(source, taps, blur, queue);
     } else if (blur.result.area() < 4 * kLargePlane) {

@@ -40,9 +40,8 @@ class CudaEngine final : public Engine {
     context_ = &context;
     stream_ = detail::cudaStreamOf(context);
 
-    // The descriptor kernel may read a few floats past the last plane.
     detail::BufferLayout layout;
-    const size_t planes = layout.add<float>(plan.floats + 32);
+    const size_t planes = layout.add<float>(plan.floats);
     const size_t counters = layout.add<cuda::Counters>(1);
     const size_t claimed = layout.add<uint32_t>(listSize > 0 ? plan.floats / 32 : 0);
     const size_t extrema = layout.add<Extremum>(detail::offsetOf(cuda::kExtremaLists, listSize));
@@ -50,6 +49,8 @@ class CudaEngine final : public Engine {
     const size_t weaknesses = layout.add<uint32_t>(listSize);
     const size_t buckets = layout.add<uint16_t>(listSize);
     const size_t byBucket = layout.add<int>(listSize);
+    const size_t places = layout.add<int>(listSize);
+    const size_t byGroup = layout.add<int>(detail::offsetOf(cuda::kCostGroups, listSize));
     if (!memory_ || memory_->size() < layout.bytes()) memory_.emplace(context, layout.bytes());
     detail::Buffer& memory = *memory_;
     memory.beginWrite(context);
@@ -66,7 +67,9 @@ class CudaEngine final : public Engine {
               memory.data<Keypoint>(points),
               memory.data<uint32_t>(weaknesses),
               memory.data<uint16_t>(buckets),
-              memory.data<int>(byBucket)};
+              memory.data<int>(byBucket),
+              memory.data<int>(places),
+              memory.data<int>(byGroup)};
   }
 
   // The kernels that touch the caller's arrays stay outside the graph, so the graph depends only on
@@ -86,14 +89,17 @@ class CudaEngine final : public Engine {
 
   void select(int maxFeatures, View<const uint8_t> mask, const KeypointList& out) override {
     const DeviceScope scope(context_->device());
-    if (mask.data != nullptr) cuda::applyMask(mask, lists_, stream_);
+    mostKept_ = maxFeatures > 0 ? std::min(maxFeatures, out.capacity) : out.capacity;
+    if (mask.data != nullptr) {
+      cuda::applyMask(mask, lists_, stream_);
+      mostKept_ = 0;
+    }
     cuda::select(lists_, maxFeatures, out, stream_);
   }
 
   void describe(const KeypointList& keypoints, const DescriptorRows& out) override {
     const DeviceScope scope(context_->device());
-    cuda::describe(plan_.space, keypoints, out, /*areProvided=*/lists_.size == 0, lists_.counters,
-                   stream_);
+    cuda::describe(plan_.space, keypoints, out, {lists_.size == 0, mostKept_}, lists_, stream_);
   }
 
  private:
@@ -118,7 +124,7 @@ class CudaEngine final : public Engine {
       cuda::convertToGrey(image, {converted->data(), grey.step, grey.rows, grey.cols}, stream_);
     }
     const ScaleSpace& space = plan_.space;
-    const cuda::Blur blur{space.plane(0, 0), {}, false};
+    const cuda::Blur blur{space.plane(0, 0), {}, false, true};
     if (space.firstOctave < 0) {
       cuda::blurDoubled(grey, space.resampling, plan_.filters[0], blur, stream_);
     } else {
@@ -128,23 +134,24 @@ class CudaEngine final : public Engine {
     }
   }
 
-  // The blurs that the next octave depends on form the critical path, and run on a high-priority
-  // queue. Each octave's last two layers and its search for extrema run on a queue of their own,
-  // and fill the GPU while the critical path works on the small octaves.
+  // The blurs that the next octave depends on form a chain. Each octave's last two layers and its
+  // search for extrema branch off from it. The first octave's branch has the lowest priority, and
+  // fills the GPU while the rest works on the small octaves.
   void buildOctaves(Search search, const LaunchQueue& main, const SideQueues& side) const {
     const ScaleSpace& space = plan_.space;
-    const auto branchOf = [&](int octave) { return side(octave, Priority::Normal); };
+    const auto branchOf = [&](int octave) {
+      return side(octave, octave > 0 ? Priority::High : Priority::Normal);
+    };
     const LaunchQueue chain = side(kMaxOctaves, Priority::High);
     chain.waitFor(main);
     clearLists(main);
     for (int octave = 0; octave < space.octaveCount; ++octave) {
-      for (int layer = 1; layer <= space.layers; ++layer) blurLayer(octave, layer, chain);
+      blurLayers(octave, 1, space.layers, chain);
 
       const LaunchQueue branch = branchOf(octave);
       branch.waitFor(main);
       branch.waitFor(chain);
-      blurLayer(octave, space.layers + 1, branch);
-      blurLayer(octave, space.layers + 2, branch);
+      blurLayers(octave, space.layers + 1, space.layers + 2, branch);
       if (search != Search::None) {
         cuda::findExtrema(space, octave, plan_.thresholds, lists_, branch);
       } else if (octave > 0) {
@@ -162,13 +169,15 @@ class CudaEngine final : public Engine {
     main.waitFor(last);
   }
 
-  void blurLayer(int octave, int layer, const LaunchQueue& queue) const {
+  void blurLayers(int octave, int first, int last, const LaunchQueue& queue) const {
     const ScaleSpace& space = plan_.space;
-    const bool startsNext = layer == space.layers && octave + 1 < space.octaveCount;
-    cuda::blurPlane(space.plane(octave, layer - 1), plan_.filters[layer],
-                    {space.plane(octave, layer), startsNext ? space.plane(octave + 1, 0) : Plane{},
-                     layer % 2 == 1},
-                    queue);
+    for (int layer = first; layer <= last; ++layer) {
+      const bool startsNext = layer == space.layers && octave + 1 < space.octaveCount;
+      const cuda::Blur blur{space.plane(octave, layer),
+                            startsNext ? space.plane(octave + 1, 0) : Plane{}, layer % 2 == 1,
+                            octave == 0};
+      cuda::blurPlane(space.plane(octave, layer - 1), plan_.filters[layer], blur, queue);
+    }
   }
 
   detail::Context* context_ = nullptr;
@@ -177,6 +186,7 @@ class CudaEngine final : public Engine {
   Plan plan_;
   Search search_ = Search::None;
   cuda::Lists lists_{};
+  int mostKept_ = 0;
   size_t bytesToClear_ = 0;
   detail::ReplayedGraph graph_;
 };

@@ -37,36 +37,60 @@ __device__ __forceinline__ void addToShared(unsigned address, unsigned amount) {
 struct Gradient {
   __device__ float magnitude() const { return quickSqrt(x * x + y * y); }
 
-  // In degrees. It uses the polynomial of cv::fastAtan2, because that function's error of 0.01
+  // The angle, from -45 to 315 degrees, on a scale of Bins to the circle that has 0 degrees at
+  // `origin`. It uses the polynomial of cv::fastAtan2, because that function's error of 0.01
   // degrees can decide which bin a gradient falls in.
-  __device__ float angle() const {
-    const float slope =
-        fminf(fabsf(x), fabsf(y)) * quickInverse(fmaxf(fabsf(x), fabsf(y)) + 2.2e-16F);
+  template <int Bins>
+  __device__ float angle(float origin) const {
+    constexpr float kUnit = Bins / 360.0F;
+    const bool isSteep = fabsf(x) < fabsf(y);
+    const float larger = isSteep ? y : x;
+    const float slope = x * y * quickInverse(fmaf(larger, larger, 1e-36F));
     const float square = slope * slope;
-    float degrees =
-        (((-2.5397246F * square + 8.9140005F) * square - 18.667446F) * square + 57.283627F) * slope;
-    if (fabsf(x) < fabsf(y)) degrees = 90 - degrees;
-    if (x < 0) degrees = 180 - degrees;
-    return y < 0 ? 360 - degrees : degrees;
+    float factor = fmaf(-2.5397246F * kUnit, square, 8.9140005F * kUnit);
+    factor = fmaf(factor, square, -18.667446F * kUnit);
+    factor = fmaf(factor, square, 57.283627F * kUnit);
+    float position = fmaf(factor, slope, origin);
+    if (isSteep) position = (Bins / 4.0F + 2 * origin) - position;
+    if (larger < 0) position += Bins / 2.0F;
+    return position;
   }
 
   float x;
   float y;
 };
 
-// The gradients of Count pixels of a row from origin[index] on.
-template <int Count>
+// A lane works on a run: this many pixels of a row, from a multiple of that number on.
+constexpr int kRun = 4;
+
+// The gradients of the run at origin[index], which must not be in a plane's first or last row.
 __device__ __forceinline__ void loadGradients(const float* origin, int index, int pitch,
-                                              Gradient (&gradients)[Count]) {
-  const float* at = origin + index;
+                                              Gradient (&gradients)[kRun]) {
   // Without this the compiler forms each row's address from scratch, in 64 bits.
-  asm("" : "+l"(at));
-  const float* above = at - pitch;
-  const float* below = at + pitch;
-  __builtin_assume(__isGlobal(at));
-#pragma unroll
-  for (int i = 0; i < Count; ++i) gradients[i] = {at[i + 1] - at[i - 1], above[i] - below[i]};
+  asm("" : "+l"(origin));
+  __builtin_assume(__isGlobal(origin));
+  const float* at = origin + index;
+  const auto above = *reinterpret_cast<const float4*>(origin + (index - pitch));
+  const auto below = *reinterpret_cast<const float4*>(origin + (index + pitch));
+  const auto own = *reinterpret_cast<const float4*>(at);
+  gradients[0] = {own.y - at[-1], above.x - below.x};
+  gradients[1] = {own.z - own.x, above.y - below.y};
+  gradients[2] = {own.w - own.y, above.z - below.z};
+  gradients[3] = {at[kRun] - own.z, above.w - below.w};
 }
+
+// A bin of a histogram in shared memory. Each lane adds to one of its copies.
+struct Bin {
+  static constexpr int kCopies = 8;
+  static constexpr unsigned kBytes = 4 * kCopies;
+
+  __device__ unsigned total() const {
+    return low.x + low.y + low.z + low.w + high.x + high.y + high.z + high.w;
+  }
+
+  uint4 low;
+  uint4 high;
+};
 
 // Converts votes to fixed point by means of denormals. For a float below 2^-125, the bit pattern is
 // the value in units of 2^-149. A product that lands in that range is therefore rounded to fixed
@@ -93,9 +117,8 @@ class FixedPoint {
   __device__ static float shrunk(float value) { return value * 0x1p-85F; }
   __device__ static unsigned units(float tiny) { return __float_as_uint(tiny); }
 
-  // The value of a bin that is kept in four copies.
-  __device__ float valueOf(const uint4& copies) const {
-    return static_cast<float>(copies.x + copies.y + copies.z + copies.w) * quickExp2(-log2Scale_);
+  __device__ float valueOf(unsigned total) const {
+    return static_cast<float>(total) * quickExp2(-log2Scale_);
   }
 
  private:

@@ -18,66 +18,69 @@ using detail::warpIndex;
 constexpr int kWarps = 4;
 constexpr int kBlocksPerMultiprocessor = 8;
 
-constexpr int kPixelsInFlight = 3;  // per lane
+// Gradient::angle() starts this many bins before 0 degrees.
+constexpr int kBinsBeforeZero = 4;
 
 struct Histogram {
-  // Each bin has four copies, because neighbouring pixels tend to vote for the same bin and their
-  // atomics would collide. The extra bin is for 360 degrees, and is added to bin 0.
-  uint4 fixed[kAngleBins + 1];
+  Bin fixed[kAngleBins + 1];  // the last takes the pixels outside the window
   float votes[kAngleBins];
   float smoothed[kAngleBins];
 };
 
 __device__ __forceinline__ void vote(const Plane& plane, const Extremum& extremum,
                                      Histogram& histogram) {
-  for (int bin = laneIndex(); bin <= kAngleBins; bin += kWarpSize) histogram.fixed[bin] = {};
+  for (int bin = laneIndex(); bin < kAngleBins; bin += kWarpSize) histogram.fixed[bin] = {};
   __syncwarp();
 
   const AngleWindow window(extremum, plane);
   const float variance = window.sigma * window.sigma;
   const float decay = -0.5F * kLog2E * quickInverse(variance);
   const FixedPoint fixed(6.3F * variance + 6 * window.sigma + 1);
-  const float* corner = plane.row(extremum.row + window.top) + extremum.col + window.left;
-  const auto width = static_cast<float>(window.width);
+  const int firstCol = (extremum.col + window.left) & -kRun;
+  const float* corner = plane.row(extremum.row + window.top) + firstCol;
+  const int runsPerRow = (extremum.col + window.left + window.width - firstCol + kRun - 1) / kRun;
+  const auto width = static_cast<float>(runsPerRow * kRun);
   const float perWidth = quickInverse(width);
-  const auto left = static_cast<float>(window.left);
+  const auto left = static_cast<float>(firstCol - extremum.col);
   const auto top = static_cast<float>(window.top);
-  const int gap = plane.pitch - window.width;
+  const auto leastDx = static_cast<float>(window.left);
+  const auto mostDx = static_cast<float>(window.left + window.width - 1);
+  const int gap = plane.pitch - runsPerRow * kRun;
   const unsigned copy = keepInRegister(detail::sharedAddress(histogram.fixed) +
-                                       laneIndex() % 4 * 4 - kRounderBits * 16);
+                                       laneIndex() % Bin::kCopies * 4 - kRounderBits * Bin::kBytes);
 
   // The pixel index is also kept as a float, which avoids slow integer-to-float conversions and an
   // integer division by the width.
-  auto position = static_cast<float>(laneIndex());
+  auto position = static_cast<float>(laneIndex() * kRun);
   const float rowBias = 0.5F * perWidth - 0.5F;
-  const int pixels = window.width * window.height;
-  for (int first = laneIndex(); first < pixels; first += kPixelsInFlight * kWarpSize) {
-    unsigned bins[kPixelsInFlight];
-    unsigned amounts[kPixelsInFlight];
+  const int pixels = runsPerRow * kRun * window.height;
+#pragma unroll 1
+  for (int first = laneIndex() * kRun; first < pixels;
+       first += kWarpSize * kRun, position += kWarpSize * kRun) {
+    const float rounded = fmaf(position, perWidth, rowBias) + kRounder;
+    const auto rowIndex = static_cast<int>(__float_as_uint(rounded) - kRounderBits);
+    Gradient gradients[kRun];
+    loadGradients(corner, first + rowIndex * gap, plane.pitch, gradients);
+    const float row = rounded - kRounder;
+    const float firstDx = fmaf(-row, width, position) + left;
+    const float dy = row + top;
+    const float rowExponent = fmaf(dy * dy, decay, fixed.exponent());
 #pragma unroll
-    for (int k = 0; k < kPixelsInFlight; ++k, position += kWarpSize) {
-      const int i = first + k * kWarpSize;
-      const float rounded = fmaf(position, perWidth, rowBias) + kRounder;
-      const float row = rounded - kRounder;
-      const float dx = fmaf(-row, width, position) + left;
-      const float dy = row + top;
-      const auto rowIndex = static_cast<int>(__float_as_uint(rounded) - kRounderBits);
-      Gradient loaded[1];
-      loadGradients(corner, i < pixels ? i + rowIndex * gap : 0, plane.pitch, loaded);
-      const Gradient& gradient = loaded[0];
-      const float weight = quickExp2(fmaf(dx * dx + dy * dy, decay, fixed.exponent()));
-      bins[k] = __float_as_uint(fmaf(gradient.angle(), kAngleBins / 360.0F, kRounder));
-      amounts[k] =
-          i < pixels ? FixedPoint::units(FixedPoint::shrunk(gradient.magnitude() * weight)) : 0;
+    for (int i = 0; i < kRun; ++i) {
+      const float dx = i == 0 ? firstDx : firstDx + static_cast<float>(i);
+      const float weight = quickExp2(fmaf(dx * dx, decay, rowExponent));
+      const float amount = FixedPoint::shrunk(gradients[i].magnitude() * weight);
+      const float angle = gradients[i].angle<kAngleBins>(kBinsBeforeZero);
+      // A run may reach into the plane's padding, which may hold NaN.
+      const float bin = dx >= leastDx && dx <= mostDx ? angle : kAngleBins;
+      addToShared(copy + __float_as_uint(bin + kRounder) * Bin::kBytes, FixedPoint::units(amount));
     }
-#pragma unroll
-    for (int k = 0; k < kPixelsInFlight; ++k) addToShared(copy + bins[k] * 16, amounts[k]);
   }
   __syncwarp();
 
   for (int bin = laneIndex(); bin < kAngleBins; bin += kWarpSize) {
-    histogram.votes[bin] = fixed.valueOf(histogram.fixed[bin]) +
-                           (bin == 0 ? fixed.valueOf(histogram.fixed[kAngleBins]) : 0);
+    histogram.votes[wrappedBin(bin - kBinsBeforeZero)] =
+        fixed.valueOf(histogram.fixed[bin].total());
   }
   __syncwarp();
 }
@@ -117,9 +120,14 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, kBlocksPerMultiprocessor)
     }
 
     const unsigned peaks = __ballot_sync(kAllLanes, angle >= 0);
-    int slot = laneIndex() == 0 ? atomicAdd(&lists.counters->points, __popc(peaks)) : 0;
-    slot = __shfl_sync(kAllLanes, slot, 0) + detail::votesBefore(peaks);
-    if (angle >= 0 && slot < lists.size) {
+    const int layer = extremum.octave >> 8 & 255;
+    const int group = (space.layers - layer) * kCostGroups / space.layers;
+    int* counter = laneIndex() == 0 ? &lists.counters->points : &lists.counters->inGroup[group];
+    const int first = laneIndex() < 2 ? atomicAdd(counter, __popc(peaks)) : 0;
+    const int slot = __shfl_sync(kAllLanes, first, 0) + detail::votesBefore(peaks);
+    const int slotInGroup = __shfl_sync(kAllLanes, first, 1) + detail::votesBefore(peaks);
+    if (angle >= 0 && max(slot, slotInGroup) < lists.size) {
+      lists.pointsOf(group)[slotInGroup] = slot;
       lists.points[slot] = keypointOf(extremum, angle);
       lists.weaknesses[slot] = weaknessOf(extremum.response);
       lists.buckets[slot] = min(static_cast<int>(extremum.x * bucketsPerPixel), kBuckets - 1);

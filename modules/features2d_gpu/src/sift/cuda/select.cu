@@ -81,8 +81,9 @@ __global__ void __launch_bounds__(kThreads)
   __shared__ int sizes[kThreads];
   __shared__ int ends[kThreads];
   detail::awaitPreviousKernel();
+  detail::admitNextKernel();  // only now, because describe() starts by reading the lists
   const Counters& counters = *lists.counters;
-  const int needed = max(counters.extrema[0] + counters.extrema[1], counters.points);
+  const int needed = counters.neededListSize();
   const int count = needed > lists.size ? 0 : counters.points;
   const int firstBucket = static_cast<int>(blockIdx.x) * kThreads;
 
@@ -126,6 +127,7 @@ __global__ void __launch_bounds__(kThreads)
       if (otherIndex < index ? !comesBefore(point, other) : comesBefore(other, point)) ++place;
     }
     if (place < out.capacity) out.items[place] = point;
+    lists.places[index] = place;
   }
 }
 

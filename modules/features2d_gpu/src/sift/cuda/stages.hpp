@@ -16,10 +16,17 @@ using detail::LaunchQueue;
 constexpr int kExtremaLists = 2;
 ANNEX_HD int extremaListOf(int octave) { return lesser(octave, 1); }
 
-// All are zero when a call starts. The counts of extrema and points may exceed Lists::size.
+// The cost of a descriptor varies fourfold with the keypoint's layer. The points are listed in
+// groups of falling cost, so that the GPU does not end on a few expensive ones.
+constexpr int kCostGroups = 3;
+
+// All are zero when a call starts. A count may exceed the size of its list.
 struct Counters {
+  ANNEX_HD int neededListSize() const { return greater(extrema[0] + extrema[1], points); }
+
   int extrema[kExtremaLists];
   int points;
+  int inGroup[kCostGroups];
   int described;
 };
 
@@ -37,8 +44,17 @@ struct Lists {
   uint32_t* weaknesses;  // of the points
   uint16_t* buckets;     // of the points, or kMaskedOut
   int* byBucket;         // work space of the sort
+  int* places;           // of the points in the sorted list
+  int* byGroup;          // the points' indices, in a list per cost group
 
   ANNEX_HD Extremum* extremaOf(int list) const { return extrema + detail::offsetOf(list, size); }
+  ANNEX_HD int* pointsOf(int group) const { return byGroup + detail::offsetOf(group, size); }
+};
+
+// How describe() comes to its keypoints.
+struct Origin {
+  bool areProvided;
+  int mostKept;  // select() drops none if there are no more points than this
 };
 
 struct Blur {
@@ -46,6 +62,7 @@ struct Blur {
   Plane halved;  // if not null, also gets every second pixel of the result
   // Start at the bottom, where the previous kernel ended and its output is still in the L2 cache.
   bool backwards;
+  bool isInFirstOctave;
 };
 
 void convertToGrey(const Image& image, View<uint8_t> grey, cudaStream_t stream);
@@ -61,6 +78,6 @@ void assignAngles(const ScaleSpace& space, int list, bool upright, const Lists& 
 void applyMask(View<const uint8_t> mask, const Lists& lists, cudaStream_t stream);
 void select(const Lists& lists, int maxFeatures, const KeypointList& out, cudaStream_t stream);
 void describe(const ScaleSpace& space, const KeypointList& keypoints, const DescriptorRows& out,
-              bool areProvided, Counters* counters, cudaStream_t stream);
+              const Origin& origin, const Lists& lists, cudaStream_t stream);
 
 }  // namespace annex::sift::cuda
