@@ -1,43 +1,59 @@
-"""Rewrites the generated tables and the charts of doc/performance.md from one run of the benchmarks.
+"""Puts the figures of one run of the benchmarks into doc/performance.md, and redraws its charts.
 
 usage: report.py RESULTS_FOLDER DOC_FOLDER
+
+In a table whose first column is "Benchmark", it fills the columns that COLUMNS names.
 """
 
 import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 
-PEERS = {
-    "opencv": "OpenCV",
-    "cusolver-column-major": "cuSOLVER, column-major",
-    "cusolver-row-major": "cuSOLVER, row-major",
-    "eigen": "Eigen, one thread",
-    "hyperscan": "Hyperscan",
-    "libyara": "libyara",
-    "rabin-karp": "Rabin-Karp, one thread",
+# For a column's title: what follows the benchmark's name, and the counter to show.
+COLUMNS = {
+    "On the device": ("/cuda", "real_time"),
+    "From the host": ("-host/cuda", "real_time"),
+    "GPU": ("/cuda", "real_time"),
+    "CPU back end": ("/cpu", "real_time"),
+    "OpenCV": ("/opencv", "real_time"),
+    "cuSOLVER": ("/cusolver-column-major", "real_time"),
+    "Hyperscan": ("/hyperscan", "real_time"),
+    "libyara": ("/libyara", "real_time"),
+    "Accuracy": ("/cuda", "accuracy"),
+    "AUC": ("/cuda", "auc"),
+    "OpenCV's AUC": ("/opencv", "auc"),
+    "Keypoints": ("/cuda", "keypoints"),
 }
-TECHNIQUES = ["exact", "replicated", "reference-binned", "both-binned", "equal-clusters", "capped"]
+PEERS = ["OpenCV", "cuSOLVER", "Hyperscan", "libyara"]
+# A column that is written by hand, with cells such as "1.03 with CudaSift".
+OTHER_PEER = "Measured separately"
+# A name that ends in "-host" is charted by its row's time from the host.
 CHARTED = [
+    "collection/68",
     "sift/exact/1080p",
     "sift/exact/4k",
+    "sift/fast/1080p",
     "bfmatch/16384",
-    "twoview/essential",
-    "twoview/fundamental",
+    "bfmatch/16384x256-float",
+    "twoview/essential-host",
+    "twoview/fundamental-host",
+    "hmm/gmm",
+    "hmm/categorical",
     "cholesky/f32/10000x32",
     "cholesky/f32/10000x128",
     "cholesky/f32/2000",
     "cholesky/f32/16384",
     "cholesky/f64/8192",
     "search/random/10000",
-    "search/text/10000",
     "search/random/10000-host",
+    "search/text/10000-host",
+    "de/1024x32",
 ]
 
-Rows = list[list[str]]
+Row = dict[str, str]
 
 
 class Results:
@@ -66,15 +82,10 @@ class Results:
     def names(self, pattern: str) -> list[str]:
         return [name[:-5] for name in self.runs if re.fullmatch(f"({pattern})/cuda", name)]
 
-    def cell(self, name: str, key: str = "real_time", unit: float = 1) -> str:
-        value = self.runs.get(name, {}).get(key)
-        return "" if value is None else shown(value / unit)
-
-    def gains(self, name: str) -> list[tuple[float, str]]:
-        """Over each peer. A peer on the CPU always starts from the host."""
-        ours = self.runs[f"{name}/cuda"]["real_time"]
-        theirs = {peer: self.runs.get(f"{name.removesuffix('-host')}/{peer}") for peer in PEERS}
-        return [(run["real_time"] / ours, peer) for peer, run in theirs.items() if run]
+    def cell(self, name: str, column: str) -> str:
+        suffix, counter = COLUMNS[column]
+        value = self.runs.get(name + suffix, {}).get(counter)
+        return "" if value is None else shown(value)
 
 
 def shown(value: float) -> str:
@@ -82,95 +93,58 @@ def shown(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+def cells_of(line: str) -> list[str]:
+    return [cell.strip() for cell in line.split("|")[1:-1]]
 
 
-def with_peers(results: Results, pattern: str, counters: dict[str, tuple[str, float]]) -> str:
-    """`counters` maps a column's title to a counter and its unit."""
-    names = results.names(pattern)
-    others = {
-        suffix: f"{title}, ms"
-        for suffix, title in {"cpu": "CPU back end", **PEERS}.items()
-        if any(f"{name}/{suffix}" in results.runs for name in names)
-    }
-    rows = (
-        [f"`{name}`", results.cell(f"{name}/cuda")]
-        + [results.cell(f"{name}/cuda", *counter) for counter in counters.values()]
-        + [results.cell(f"{name}/{suffix}") for suffix in others]
-        for name in names
-    )
-    return table(["Benchmark", "CUDA, ms", *counters, *others.values()], rows)
+def fill_tables(page: str, results: Results) -> tuple[str, dict[str, Row]]:
+    """Returns the new page, and each benchmark's row."""
+    rows: dict[str, Row] = {}
+
+    def filled(table: re.Match[str]) -> str:
+        header, rule, *lines = table[0].splitlines()
+        made = [header, rule]
+        for line in lines:
+            row = dict(zip(cells_of(header), cells_of(line), strict=True))
+            name = row["Benchmark"].strip("`")
+            if f"{name}/cuda" not in results.runs:
+                sys.exit(f"{name} is on the page, but was not measured")
+            row.update({column: results.cell(name, column) for column in row if column in COLUMNS})
+            rows[name] = row
+            made.append("| " + " | ".join(row.values()) + " |")
+        return "\n".join(made)
+
+    return re.sub(r"^\| Benchmark .*(\n\|.*)+", filled, page, flags=re.MULTILINE), rows
 
 
-def techniques(results: Results) -> str:
-    def both(name: str, key: str = "real_time", unit: float = 1) -> str:
-        cells = [results.cell(name.format(s), key, unit) for s in ("house", "points200")]
-        return ", ".join(filter(None, cells))
-
-    ways = {f"`{name}`": f"-{name}/cuda" for name in TECHNIQUES}
-    ways["The default on one CPU thread"] = "/one-thread"
-    ways["Naive atomic scatter"] = "-scatter/cuda"
-    rows = (
-        [
-            title,
-            both("tensor/{}" + way),
-            both("tensor/contract-{}" + way),
-            both("tensor/contract-{}" + way, "tensor_bytes", 1e6),
-            both("tensor/{}" + way, "peak_bytes", 1e6),
-            both("tensor/contract-{}" + way, "imbalance") if title[0] == "`" else "",
-        ]
-        for title, way in ways.items()
-    )
-    header = ["Technique", "Match, ms", "One H(X), ms", "Tensor, MB", "Peak, MB", "Imbalance"]
-    return table(header, rows)
+def fastest_peer(row: Row) -> tuple[float, str]:
+    cells = [(row[peer], peer) for peer in PEERS if row.get(peer)]
+    cells += re.findall(r"([\d,.]+) with (\w+)", row.get(OTHER_PEER, ""))
+    return min((float(time.replace(",", "")), peer) for time, peer in cells)
 
 
-def hmm(results: Results) -> str:
-    rows: Rows = []
-    for name in results.names("hmm/(?!sweep|select|score-each).*"):
-        ours = results.runs[f"{name}/cuda"]
-        speeds = [shown(ours["frames"] / 1e6), shown(ours["FLOP"] / 1e12)]
-        rows.append([f"`{name}`", shown(ours["real_time"]), *speeds])
-    header = ["Benchmark", "CUDA, ms", "Million frames/s", "TFLOP/s"]
-    return table(header, rows)
-
-
-def scaling(results: Results) -> str:
-    columns = [("size", 1.0), ("real_time", 1.0), ("peak_bytes", 1e6)]
-    rows = (
-        [f"`{name[:-3]}`"]
-        + [results.cell(f"{name[:-3]}/{n}x/cuda", *column) for n in (1, 10) for column in columns]
-        for name in results.names("scale/.*/1x")
-    )
-    return table(["Benchmark", "Size", "ms", "Peak, MB", "Ten times", "ms", "Peak, MB"], rows)
-
-
-def chart(results: Results) -> str:
+def chart(results: Results, rows: dict[str, Row]) -> str:
     """A bar per benchmark: the gain over its fastest peer, on a logarithmic axis."""
-    left, decade, top, step = 200, 110, 40, 24
+    left, decade, top, step = 200, 170, 40, 22
     bottom = top + step * len(CHARTED)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="800" height="{bottom + 30}"'
         ' font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="10" y="20">Times as fast as the peer: {escape(results.machine)}</text>',
+        f'<text x="10" y="20">Times as fast as the fastest peer: {escape(results.machine)}</text>',
     ]
-    for power in range(5):
+    for power in range(4):
         x = left + decade * power
         parts.append(f'<path d="M{x} {top}V{bottom}" stroke="#ddd"/>')
         parts.append(f'<text x="{x}" y="{bottom + 16}" text-anchor="middle">{10**power:,}</text>')
-    for row, name in enumerate(CHARTED):
-        gains = results.gains(name)
-        if not gains:
-            continue
-        gain, peer = min(gains)
-        y, end = top + step * row + 16, left + decade * math.log10(gain)
+    for place, name in enumerate(CHARTED):
+        time, peer = fastest_peer(rows[name.removesuffix("-host")])
+        gain = time / results.runs[f"{name}/cuda"]["real_time"]
+        y, end = top + step * place + 16, left + decade * math.log10(gain)
         parts += [
             f'<text x="{left - 10}" y="{y}" text-anchor="end">{name}</text>',
             f'<path d="M{left} {y - 4}H{end:.0f}" stroke="#0072b2" stroke-width="14"/>',
-            f'<text x="{max(end, left) + 6:.0f}" y="{y}">{shown(gain)} x {PEERS[peer]}</text>',
+            f'<text x="{max(end, left) + 6:.0f}" y="{y}">{shown(gain)} x {peer}</text>',
         ]
     return "\n".join([*parts, "</svg>", ""])
 
@@ -221,46 +195,6 @@ def hmm_sweep(results: Results) -> str:
     return "\n".join([*parts, "</svg>", ""])
 
 
-def sections(results: Results) -> dict[str, str]:
-    gigabytes = {"GB/s": ("bytes", 1e9)}
-    features = {"Keypoints": ("keypoints", 1.0), "Paired, %": ("paired_percent", 1.0)}
-    return {
-        "machine": f"Measured on an {results.machine}.",
-        "collection": with_peers(
-            results,
-            "collection/.*",
-            {
-                "Pairs": ("pairs", 1),
-                "Verified": ("verified_pairs", 1),
-                "Database, MB": ("database_bytes", 1e6),
-            },
-        ),
-        "sift": with_peers(results, "sift/(exact|fast)/.*", features),
-        "pipeline": with_peers(results, "sift/pipeline/.*", {"Frames/s": ("frames", 1)}),
-        "matcher": with_peers(results, "bfmatch/.*", {"Tera-operations/s": ("operations", 1e12)}),
-        "twoview": with_peers(
-            results,
-            "twoview/(?!one-).*",
-            {"AUC": ("auc", 1), "False pairs": ("false_pairs", 1)},
-        ),
-        "twoview-one": with_peers(results, "twoview/one-.*", {}),
-        "tensor": with_peers(results, "tensor/(house|points200|image4000)", {}),
-        "techniques": techniques(results),
-        "hmm": hmm(results),
-        "hmm-many": with_peers(results, "hmm/(select|score-each).*", {}),
-        "cholesky": with_peers(results, "cholesky/.*", {"TFLOP/s": ("FLOP", 1e12), **gigabytes}),
-        "solve": with_peers(results, "(solve|least-squares).*", {}),
-        "search": with_peers(results, "search/(?!20MB).*", {"Compile, ms": ("compile_ms", 1)}),
-        "search-small": with_peers(results, "search/20MB.*", {}),
-        "optim": with_peers(
-            results,
-            "(de|lshade|cma|scatter|harmony|foraging).*",
-            {"Million evaluations/s": ("evaluations", 1e6)},
-        ),
-        "scaling": scaling(results),
-    }
-
-
 def replace(path: Path, content: str) -> None:
     temporary = path.with_suffix(".tmp")
     temporary.write_text(content)
@@ -271,14 +205,9 @@ def main() -> None:
     if len(sys.argv) != 3:
         sys.exit(__doc__)
     results, page = Results(Path(sys.argv[1])), Path(sys.argv[2]) / "performance.md"
-    made = sections(results)
-    text = re.sub(
-        r"(<!-- bench: (\S+) -->\n).*?(<!-- end -->)",
-        lambda found: f"{found[1]}\n{made[found[2]]}\n\n{found[3]}",
-        page.read_text(),
-        flags=re.DOTALL,
-    )
-    replace(page.with_name("speed.svg"), chart(results))
+    text, rows = fill_tables(page.read_text(), results)
+    text = re.sub(r"(?m)^Measured on an .*", f"Measured on an {results.machine}.", text)
+    replace(page.with_name("speed.svg"), chart(results, rows))
     replace(page.with_name("hmm-sweep.svg"), hmm_sweep(results))
     replace(page, text)
 

@@ -88,17 +88,22 @@ void nearest(State& state, Stream& stream, const Workload& work) {
     check(ours[i / places].at(i % places).trainIdx == theirs(i), "the matches are not OpenCV's");
 }
 
-// OpenCV gets SIFT's descriptors as floats, for which it is faster than for bytes.
-void nearestByOpenCv(State& state, Workload work) {
-  if (work.values == Values::Sift) work.values = Values::SiftAsFloats;
+void nearestFromHost(State& state, const cv::DescriptorMatcher& matcher, const Workload& work) {
   const cv::Mat query = work.descriptors(0);
   const cv::Mat train = work.descriptors(1);
   MatchLists lists;
   measureByClock(state, [&] {
     lists.clear();
-    cv::BFMatcher(work.norm()).knnMatch(query, train, lists, work.k);
+    matcher.knnMatch(query, train, lists, work.k);
   });
+  check(static_cast<int>(lists.back().size()) == work.k, "matches are missing");
   work.countOperations(state);
+}
+
+// OpenCV gets SIFT's descriptors as floats, for which it is faster than for bytes.
+void nearestByOpenCv(State& state, Workload work) {
+  if (work.values == Values::Sift) work.values = Values::SiftAsFloats;
+  nearestFromHost(state, cv::BFMatcher(work.norm()), work);
 }
 
 // Up to 8,192 RootSIFT features of each of the 68 photographs, and all pairs of them.
@@ -191,6 +196,9 @@ void addMatcherBenchmarks() {
   for (const Workload& work : kWorkloads) {
     const std::string name = std::string("bfmatch/") + work.name;
     addOnBackends(name, [=](State& state, Stream& stream) { nearest(state, stream, work); });
+    addOnGpu(name + "-host", [=](State& state, Stream& /*stream*/) {
+      nearestFromHost(state, *BFMatcher::create(work.norm()), work);
+    });
     if (work.hasPeer) add(name + "/opencv", [=](State& state) { nearestByOpenCv(state, work); });
   }
   addOnBackends("bfmatch/pairs-8192-mutual", allPairs);

@@ -42,17 +42,19 @@ void exact(State& state, Stream& stream, const Photograph& photo) {
   state.counters["bytes"] = Counter(bytes, Counter::kIsIterationInvariantRate);
 }
 
-void hostToHost(State& state, cv::Feature2D& sift, const Photograph& photo) {
+test::Features measureFromHost(State& state, cv::Feature2D& sift, const cv::Mat& image) {
   test::Features features;
   measureByClock(state, [&] {
-    sift.detectAndCompute(photo.image, cv::noArray(), features.keypoints, features.descriptors);
+    sift.detectAndCompute(image, cv::noArray(), features.keypoints, features.descriptors);
   });
-  checkAgreement(state, features, photo);
+  return features;
 }
 
-void fast(State& state, Stream& stream) {
-  const test::Features features =
-      measureOnDevice(state, stream, *SIFT::createFast(), photograph(k1080p).image);
+void hostToHost(State& state, cv::Feature2D& sift, const Photograph& photo) {
+  checkAgreement(state, measureFromHost(state, sift, photo.image), photo);
+}
+
+void checkFast(State& state, const test::Features& features) {
   check(features.keypoints.size() >= 4000, "too few keypoints");
   state.counters["keypoints"] = static_cast<double>(features.keypoints.size());
 }
@@ -89,13 +91,18 @@ void addSiftBenchmarks() {
     addOnBackends("sift/exact/" + size, [name = file](State& state, Stream& stream) {
       exact(state, stream, photograph(name));
     });
+    addOnGpu("sift/exact/" + size + "-host", [name = file](State& state, Stream& /*stream*/) {
+      hostToHost(state, *SIFT::create(), photograph(name));
+    });
     add("sift/exact/" + size + "/opencv",
         [name = file](State& state) { hostToHost(state, *cv::SIFT::create(), photograph(name)); });
   }
-  addOnBackends("sift/exact/1080p-host", [](State& state, Stream& /*stream*/) {
-    hostToHost(state, *SIFT::create(), photograph(k1080p));
+  addOnBackends("sift/fast/1080p", [](State& state, Stream& stream) {
+    checkFast(state, measureOnDevice(state, stream, *SIFT::createFast(), photograph(k1080p).image));
   });
-  addOnBackends("sift/fast/1080p", fast);
+  addOnGpu("sift/fast/1080p-host", [](State& state, Stream& /*stream*/) {
+    checkFast(state, measureFromHost(state, *SIFT::createFast(), photograph(k1080p).image));
+  });
   addOnBackends("sift/pipeline/1080p", pipeline);
 }
 

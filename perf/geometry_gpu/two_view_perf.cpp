@@ -41,10 +41,22 @@ void saveModels(const std::string& name, const Models& models) {
   }
 }
 
+std::vector<GpuMat> uploadPoints(Stream& stream) {
+  std::vector<GpuMat> uploaded;
+  for (const auto& points : test::viewCollection().points) uploaded.emplace_back(points, stream);
+  return uploaded;
+}
+
+Models modelsOf(const std::string& name, cv::InputArray geometries, Stream& stream) {
+  Models models;
+  for (const TwoViewGeometry& found : convertTwoViews(geometries, stream))
+    models.push_back(name == "homography" ? found.H : found.F);
+  return models;
+}
+
 void timeBatch(benchmark::State& state, Stream& stream, const std::string& name, bool sorted) {
   const ViewCollection& all = test::viewCollection();
-  std::vector<GpuMat> points(all.points.size());
-  for (size_t i = 0; i < points.size(); ++i) points[i].upload(all.points[i], stream);
+  const std::vector<GpuMat> points = uploadPoints(stream);
   const GpuMat pairs(all.pairs, stream);
   const GpuMat matches(all.matches, stream);
   const GpuMat cameras(all.cameraMatrices(), stream);
@@ -55,11 +67,22 @@ void timeBatch(benchmark::State& state, Stream& stream, const std::string& name,
   measureOnStream(state, stream, [&] {
     estimateTwoViewsAsync(points, pairs, matches, cameras, geometries, mask, options, stream);
   });
-  Models models;
-  for (const TwoViewGeometry& found : convertTwoViews(geometries, stream))
-    models.push_back(name == "homography" ? found.H : found.F);
+  const Models models = modelsOf(name, geometries, stream);
   reportScore(state, name, models);
   if (sorted) saveModels(name, models);
+}
+
+void timeBatchFromHost(benchmark::State& state, Stream& stream, const std::string& name) {
+  const ViewCollection& all = test::viewCollection();
+  const auto cameras = all.cameraMatrices();
+  cv::Mat geometries;
+  cv::Mat mask;
+  measureByClock(state, [&] {
+    estimateTwoViewsAsync(uploadPoints(stream), all.pairs, all.matches, cameras, geometries, mask,
+                          {kModels.at(name)}, stream);
+    stream.waitForCompletion();
+  });
+  reportScore(state, name, modelsOf(name, geometries, stream));
 }
 
 // USAC_ACCURATE with its default iterations, a pair per thread.
@@ -167,6 +190,9 @@ void addAll() {
     const std::string name = entry.first;
     addOnBackends("twoview/" + name, [=](benchmark::State& state, Stream& stream) {
       timeBatch(state, stream, name, true);
+    });
+    addOnGpu("twoview/" + name + "-host", [=](benchmark::State& state, Stream& stream) {
+      timeBatchFromHost(state, stream, name);
     });
     if (name != "auto")
       add("twoview/" + name + "/opencv", [=](benchmark::State& state) { timeOpenCv(state, name); });

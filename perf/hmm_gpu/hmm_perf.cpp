@@ -104,10 +104,8 @@ void run(benchmark::State& state, Stream& stream, const Workload& work, int sequ
   state.counters["FLOP"] = {host.rows * work.flopPerFrame(), perSecond};
 }
 
-void addOnGpu(const std::string& name, const Workload& work, Input input = Input::Device) {
-  if (getCudaEnabledDeviceCount() == 0) return;
-  add("hmm/" + name + "/cuda", [=](benchmark::State& state) {
-    Stream stream(Backend::CUDA);
+void addGpuWorkload(const std::string& name, const Workload& work, Input input = Input::Device) {
+  addOnGpu("hmm/" + name, [=](benchmark::State& state, Stream& stream) {
     run(state, stream, work, work.sequences, input);
   });
 }
@@ -116,6 +114,7 @@ void addWorkload(const Workload& work) {
   addOnBackends("hmm/" + work.name, [=](benchmark::State& state, Stream& stream) {
     run(state, stream, work, work.sequences, Input::Device);
   });
+  addGpuWorkload(work.name + "-host", work, Input::Host);
   // On a part of the sequences; compare the frames per second.
   add("hmm/" + work.name + "/one-thread", [=](benchmark::State& state) {
     Stream stream(Backend::CPU);
@@ -130,7 +129,7 @@ void addSweeps() {
   const auto addOne = [](const char* kind, int size, const test::HmmShape& shape, int sequences,
                          int length, Work work = Work::Train) {
     const std::string name = cv::format("sweep/%s/%d", kind, size);
-    addOnGpu(name, {name, shape, sequences, length, work});
+    addGpuWorkload(name, {name, shape, sequences, length, work});
   };
   for (const int states : {4, 8, 9, 16, 32, 33, 64, 65, 128, 129, 256, 257, 384, 512}) {
     addOne("categorical", states, {Emission::Categorical, states, 64}, 1024, 1000);
@@ -175,8 +174,7 @@ void addAll() {
   const test::HmmShape separated{Emission::Diagonal, 32, 39, 8, 0, 30};
   const test::HmmShape categorical{Emission::Categorical, 256, 64};
   addWorkload(gmm);
-  addOnGpu("gmm-host", gmm, Input::Host);
-  addOnGpu("gmm-streamed", gmm, Input::Streamed);
+  addGpuWorkload("gmm-streamed", gmm, Input::Streamed);
   addWorkload({"categorical", categorical, 1024, 1000});
   addWorkload({"banded", {Emission::Categorical, 256, 64, 1, 2}, 1024, 1000});
   addWorkload({"long", {Emission::Diagonal, 8, 4}, 1, 1000000});
@@ -198,8 +196,10 @@ void addAll() {
             1,
             1000000,
             Work::Train,
-            true}})
-    addOnGpu(work.name, work);
+            true}}) {
+    addGpuWorkload(work.name, work);
+    addGpuWorkload(work.name + "-host", work, Input::Host);
+  }
   addManyModels();
   addSweeps();
 }

@@ -62,6 +62,18 @@ void factorOurs(benchmark::State& state, Stream& stream, const Workload& work) {
   report(state, work);
 }
 
+void factorFromHost(benchmark::State& state, const Workload& work) {
+  const cv::Mat& matrices = matricesOf(work);
+  cv::Mat factors;
+  measureByClock(state, [&] { cholesky(matrices, factors); });
+  // The factor of a leading block is the leading block of the factor.
+  const int side = std::min(work.order, 256);
+  const cv::Rect block(0, matrices.rows - work.order, side, side);
+  check(reference::residual(matrices(block), factors(block)) < 8 * work.epsilon(),
+        "the residual is too large");
+  report(state, work);
+}
+
 #ifdef ANNEX_WITH_CUDA
 // In place, so the matrices are restored outside the timing.
 template <typename T, typename Single, typename Size, typename Batched>
@@ -121,6 +133,8 @@ void addFactoring(const Workload& work) {
   const std::string name = "cholesky/" + work.name();
   addOnBackends(name,
                 [=](benchmark::State& state, Stream& stream) { factorOurs(state, stream, work); });
+  addOnGpu(name + "-host",
+           [=](benchmark::State& state, Stream& /*stream*/) { factorFromHost(state, work); });
 #ifdef ANNEX_WITH_CUDA
   if (getCudaEnabledDeviceCount() > 0) {
     addCuSolver(name + "/cusolver-column-major", work, CUBLAS_FILL_MODE_LOWER);

@@ -137,7 +137,12 @@ void addBenchmarks() {
                   });
   };
   for (const auto& [suffix, technique] : techniques) addProtocol(suffix, technique, 20);
-  for (const int points : {10, 30}) addProtocol("", Technique::EqualClusters, points);
+  for (const int points : {10, 20, 30}) addProtocol("", Technique::EqualClusters, points);
+  addOnBackends("tensor/protocol-10-thorough", [](State& state, Stream& /*stream*/) {
+    const auto matcher = TensorMatcher::create();
+    matcher->setSolver(TensorMatcher::Solver::Thorough);
+    houseProtocol(state, *matcher, 10);
+  });
 }
 
 }  // namespace

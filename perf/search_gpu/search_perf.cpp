@@ -5,7 +5,7 @@
 #include "support/timing.hpp"
 
 #ifdef ANNEX_WITH_HYPERSCAN
-#include <hs/hs.h>
+#include "search_gpu/hyperscan_counter.hpp"
 #endif
 #ifdef ANNEX_WITH_YARA
 #include <yara.h>
@@ -58,76 +58,44 @@ void report(benchmark::State& state, const Prepared& work) {
   state.counters["matches"] = work.expected.rows;
 }
 
-void addOurs(const Workload& workload, bool fromHost) {
-  addOnBackends("search/" + workload.name + (fromHost ? "-host" : ""),
-                [=](benchmark::State& state, Stream& stream) {
-                  Prepared& work = prepared(workload);
-                  cv::Mat found;
-                  if (fromHost) {
-                    measureByClock(state, [&] { work.searcher->find(work.haystack.data, found); });
-                  } else {
-                    GpuMat& data = work.onDevice[static_cast<int>(stream.backend())];
-                    if (data.empty()) data.upload(work.haystack.data);
-                    GpuMat matches;
-                    measureByClock(state, [&] { work.searcher->find(data, matches); });
-                    matches.download(found);
-                  }
-                  check(found.rows == work.expected.rows &&
-                            std::equal(found.datastart, found.dataend, work.expected.data),
-                        "the matches differ from the CPU's");
-                  report(state, work);
-                  state.counters["compile_ms"] = 1000 * work.compileSeconds;
-                });
+void checkAndReport(benchmark::State& state, const Prepared& work, const cv::Mat& found) {
+  check(found.rows == work.expected.rows &&
+            std::equal(found.datastart, found.dataend, work.expected.data),
+        "the matches differ from the CPU's");
+  report(state, work);
+  state.counters["compile_ms"] = 1000 * work.compileSeconds;
+}
+
+void addOurs(const Workload& workload) {
+  addOnBackends("search/" + workload.name, [=](benchmark::State& state, Stream& stream) {
+    Prepared& work = prepared(workload);
+    GpuMat& data = work.onDevice[static_cast<int>(stream.backend())];
+    if (data.empty()) data.upload(work.haystack.data);
+    GpuMat matches;
+    measureByClock(state, [&] { work.searcher->find(data, matches); });
+    cv::Mat found;
+    matches.download(found);
+    checkAndReport(state, work, found);
+  });
+  addOnGpu("search/" + workload.name + "-host", [=](benchmark::State& state, Stream& /*stream*/) {
+    Prepared& work = prepared(workload);
+    cv::Mat found;
+    measureByClock(state, [&] { work.searcher->find(work.haystack.data, found); });
+    checkAndReport(state, work, found);
+  });
 }
 
 #ifdef ANNEX_WITH_HYPERSCAN
-std::shared_ptr<void> compileForHyperscan(const std::vector<Signature>& signatures) {
-  std::vector<const char*> texts;
-  std::vector<size_t> sizes;
-  std::vector<unsigned> ids;
-  for (const Signature& signature : signatures) {
-    ids.push_back(texts.size());
-    texts.push_back(signature.text.data());
-    sizes.push_back(signature.text.size());
-  }
-  const std::vector<unsigned> flags(ids.size());
-  hs_database_t* database = nullptr;
-  hs_compile_error_t* error = nullptr;
-  check(hs_compile_lit_multi(texts.data(), flags.data(), ids.data(), sizes.data(), ids.size(),
-                             HS_MODE_BLOCK, nullptr, &database, &error) == HS_SUCCESS,
-        "Hyperscan cannot compile the patterns");
-  return {database, hs_free_database};
-}
-
-// It only counts, which is less than we do. Each part starts early, for the matches that end in it.
 void runHyperscan(benchmark::State& state, Prepared& work) {
-  constexpr int kPart = 1 << 22;
-  constexpr int kOverlap = 31;
-  if (!work.peer) work.peer = compileForHyperscan(work.haystack.signatures);
-  const auto* database = static_cast<hs_database_t*>(work.peer.get());
-  struct Tally {
-    unsigned long long after;
-    int count;
-  };
-  const auto onMatch = [](unsigned, unsigned long long, unsigned long long end, unsigned,
-                          void* tally) {
-    static_cast<Tally*>(tally)->count += end > static_cast<Tally*>(tally)->after ? 1 : 0;
-    return 0;
-  };
+  constexpr size_t kPart = 1 << 22;
+  if (!work.peer) work.peer = std::make_shared<HyperscanCounter>(work.haystack);
+  const auto& counter = *static_cast<const HyperscanCounter*>(work.peer.get());
   std::atomic<int> total = 0;
-  const auto scanParts = [&](const cv::Range& range) {
-    hs_scratch_t* scratch = nullptr;
-    hs_alloc_scratch(database, &scratch);
-    const int early = range.start > 0 ? kOverlap : 0;
-    Tally tally{static_cast<unsigned>(early), 0};
-    hs_scan(database, work.haystack.data.ptr<char>() + (range.start * kPart - early),
-            range.size() * kPart + early, 0, scratch, onMatch, &tally);
-    hs_free_scratch(scratch);
-    total += tally.count;
-  };
   measureByClock(state, [&] {
     total = 0;
-    cv::parallel_for_({0, kGiB / kPart}, scanParts);
+    cv::parallel_for_({0, kGiB / kPart}, [&](const cv::Range& range) {
+      total += counter.count(range.start * kPart, range.end * kPart);
+    });
   });
   check(total == work.expected.rows, "Hyperscan counts other matches");
   report(state, work);
@@ -170,9 +138,8 @@ void runYara(benchmark::State& state, Prepared& work) {
 }
 #endif
 
-void addLarge(const Workload& workload, bool alsoFromHost = false) {
-  addOurs(workload, false);
-  if (alsoFromHost) addOurs(workload, true);
+void addLarge(const Workload& workload) {
+  addOurs(workload);
 #ifdef ANNEX_WITH_HYPERSCAN
   add("search/" + workload.name + "/hyperscan",
       [=](benchmark::State& state) { runHyperscan(state, prepared(workload)); });
@@ -202,8 +169,7 @@ int rabinKarp(std::string_view data, std::string_view pattern) {
 void addTwentyMegabytes(int copies) {
   const Workload workload{"20MB/" + std::to_string(copies),
                           [=] { return randomHaystack(20000000, 1, copies); }};
-  addOurs(workload, false);
-  addOurs(workload, true);
+  addOurs(workload);
   add("search/" + workload.name + "/rabin-karp", [=](benchmark::State& state) {
     const Haystack& haystack = prepared(workload).haystack;
     int count = -1;
@@ -218,8 +184,7 @@ void addTwentyMegabytes(int copies) {
 void addAll() {
   for (const int patterns : {1, 100, 10000, 100000}) {
     addLarge({"random/" + std::to_string(patterns),
-              [=] { return randomHaystack(kGiB, patterns, 1000); }},
-             patterns == 1 || patterns == 10000);
+              [=] { return randomHaystack(kGiB, patterns, 1000); }});
   }
   addLarge({"text/10000", [] { return textHaystack(kGiB, 10000); }});
   addLarge({"zeros/10000", [] { return zeroHaystack(kGiB, 10000, 1000); }});
@@ -229,7 +194,7 @@ void addAll() {
               return haystack;
             }});
   const Workload gapped{"gapped/1000", [] { return gappedHaystack(kGiB, 1000); }};
-  addOurs(gapped, false);
+  addOurs(gapped);
 #ifdef ANNEX_WITH_YARA
   add("search/gapped/1000/libyara",
       [=](benchmark::State& state) { runYara(state, prepared(gapped)); });

@@ -8,6 +8,16 @@
 #endif
 
 namespace annex::perf {
+namespace {
+
+void addOn(Backend backend, const std::string& name, const Body& body) {
+  add(name, [=](benchmark::State& state) {
+    setDefaultBackend(backend);
+    body(state, Stream::Null());
+  });
+}
+
+}  // namespace
 
 void measure(benchmark::State& state, const std::function<double()>& timeOnce) {
   // A GPU needs three calls to load its kernels and build its graphs; slow calls need no more than
@@ -78,15 +88,13 @@ void add(const std::string& name, const std::function<void(benchmark::State&)>& 
       ->ReportAggregatesOnly();
 }
 
-void addOnBackends(const std::string& name,
-                   const std::function<void(benchmark::State&, Stream&)>& body) {
-  for (const Backend backend : {Backend::CUDA, Backend::CPU}) {
-    if (backend == Backend::CUDA && getCudaEnabledDeviceCount() == 0) continue;
-    add(name + (backend == Backend::CUDA ? "/cuda" : "/cpu"), [=](benchmark::State& state) {
-      setDefaultBackend(backend);
-      body(state, Stream::Null());
-    });
-  }
+void addOnGpu(const std::string& name, const Body& body) {
+  if (getCudaEnabledDeviceCount() > 0) addOn(Backend::CUDA, name + "/cuda", body);
+}
+
+void addOnBackends(const std::string& name, const Body& body) {
+  addOnGpu(name, body);
+  addOn(Backend::CPU, name + "/cpu", body);
 }
 
 int runBenchmarks(int argc, char** argv) {

@@ -26,9 +26,12 @@ void measureByClock(benchmark::State& state, const Call& call);
 // instance over a wrong result, the benchmark is reported as failed.
 void add(const std::string& name, const std::function<void(benchmark::State&)>& body);
 
-// Registers <name>/cpu and, if there is a GPU, <name>/cuda. Each runs as the default back end.
-void addOnBackends(const std::string& name,
-                   const std::function<void(benchmark::State&, Stream&)>& body);
+using Body = std::function<void(benchmark::State&, Stream&)>;
+
+// Registers <name>/cuda, if there is a GPU. It runs as the default back end.
+void addOnGpu(const std::string& name, const Body& body);
+// The same, and <name>/cpu.
+void addOnBackends(const std::string& name, const Body& body);
 
 void check(bool condition, const std::string& failure);
 
