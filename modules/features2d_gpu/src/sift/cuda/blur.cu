@@ -147,7 +147,7 @@ __device__ __forceinline__ void filterColumn(const float* column,
   }
 }
 
-// So few blocks leave room on the GPU for those of the next kernel to wait beside them.
+// A grid of at most this many blocks leaves room for the next kernel's, and admits them at once.
 constexpr unsigned kFewBlocks = 130;
 
 // A block per tile. Each warp copies its own rows to shared memory and filters them horizontally in
@@ -246,8 +246,8 @@ void launchBlur(const Source& source, const Taps& taps, const Blur& blur,
   if (taps.radius <= R) {
     // Small tiles spread a small plane over the whole GPU. Wide tiles get the best memory
     // bandwidth. Tall tiles spend the least work on halo rows, which matters for wide filters.
-    // Nothing runs beside the first octave to fill the GPU while its last blocks finish, so that
-    // takes tiles of half the size unless there are many.
+    // Nothing runs beside the first octave to fill the GPU while its last blocks finish, so it uses
+    // tiles of half the size unless it is very large.
     constexpr size_t kLargePlane = 1500000;
     if (blur.result.area() < kLargePlane) {
       launchTiles<Tile<R, 8, 8, 1>>(source, taps, blur, queue);

@@ -21,7 +21,8 @@ constexpr int kBlocksPerMultiprocessor = 7;
 constexpr int kBatchRows = 2 * kWarpSize;
 constexpr int kBatchWidth = kWarpSize * kRun;
 
-// The runs of a batch, numbered row by row. Every row has at least one.
+// The runs of a batch, numbered row by row. A run's row is found by counting the starts of rows, so
+// even a row that misses the window gets one run.
 struct alignas(8) RunList {
   unsigned startsRow[kBatchRows];  // a bit per run
   int origins[kBatchRows];         // a run's column in the batch is its row's + kRun * its number
@@ -98,7 +99,8 @@ __device__ __forceinline__ void addRuns(const DescriptorWindow& window, const Ba
       const Gradient gradient = exists ? gradients[i] : Gradient{0, 0};
       const float dx = i == 0 ? firstDx : firstDx + static_cast<float>(i);
       const float weight = quickExp2(fmaf(dx * dx, decay, rowExponent));
-      // A pixel outside the window is clamped to its edge, where it adds only to the margin.
+      // A pixel outside the window is clamped to its edge, where all but a millionth of it goes to
+      // the margin.
       histogram.add(__saturatef(fmaf(dx, cos, rowU)), __saturatef(fmaf(dx, sin, rowV)),
                     gradient.angle<kDirections>(origin),
                     FixedPoint::shrunk(gradient.magnitude() * weight));
@@ -185,7 +187,8 @@ __device__ __forceinline__ int pointAt(const Lists& lists, int turn) {
 }
 
 // Each warp takes its next keypoint from an atomic counter. If select() keeps all points, they are
-// described while it still sorts them, and only the first write waits for it.
+// described while it still sorts them, and only the first write waits for it. That is safe because
+// select() admits this kernel after its own wait, and writes neither the counters nor the points.
 __global__ void __launch_bounds__(kWarps* kWarpSize, kBlocksPerMultiprocessor)
     describeKernel(const __grid_constant__ ScaleSpace space, KeypointList keypoints,
                    DescriptorRows out, Origin origin, Lists lists) {

@@ -15,7 +15,8 @@
 
 namespace annex::sift::cuda {
 
-// The two bins on either side of a position: the nearest even one and the nearest odd one.
+// The two bins on either side of a position: the nearest even one and the nearest odd one. Adding
+// 2 * kRounder rounds to an even number. `oddRounder` is that too, or 2 more to get the next pair.
 struct Split {
   __device__ Split(float position, float oddRounder) {
     const float even = position + 2 * kRounder;
@@ -30,14 +31,14 @@ struct Split {
   float oddShare;
 };
 
-// The bins are stored in four planes, one per pair of directions. The 4 x 4 cells have a margin of
+// The bins are stored in four sheets, one per pair of directions. The 4 x 4 cells have a margin of
 // one cell all round, which is added to but never read. So a row's last margin can be the next
-// row's first, and a plane's last margin the first of the next plane or histogram.
+// row's first, and a sheet's last margin the first of the next sheet or histogram.
 class DescriptorHistogram {
  public:
   static constexpr int kCellsPerRow = kCells + 1;
-  static constexpr int kCellsPerPlane = 26;  // even, so that a cell's banks follow its parity
-  static constexpr int kBins = kCellsPerPlane * kDirections;
+  static constexpr int kCellsPerSheet = 26;  // 5 x 5, made even so that banks follow parity
+  static constexpr int kBins = kCellsPerSheet * kDirections;
   static constexpr int kBinsAfterLast = 2 * (kCellsPerRow + 1);  // the last histogram's margin
 
   // `bins` must be aligned to 128 bytes.
@@ -51,6 +52,7 @@ class DescriptorHistogram {
     address_[1] = keepInRegister(base + (1 - oddDirection) * Bin::kBytes);
     cellOrigin_ = keepInRegister(-static_cast<float>(oddCell));
     directionOrigin_ = -static_cast<float>(oddDirection);
+    // A lane that counts from bin 1 finds its second bin, an even one, in the next pair.
     directionRounder_ = keepInRegister(2 * kRounder + static_cast<float>(2 * oddDirection));
   }
 
@@ -62,7 +64,7 @@ class DescriptorHistogram {
 
   // `u` and `v` run from 0 to 1 across the window and its margin.
   __device__ void add(float u, float v, float direction, float amount) const {
-    constexpr float kAlmostAllRows = 4.9999995F;
+    constexpr float kAlmostAllRows = 4.9999995F;  // keeps rowAbove below 5
     const float rowAbove = __fmaf_rd(v, kAlmostAllRows, kRounder) - kRounder;
     const float lowerShare = fmaf(v, kAlmostAllRows, -rowAbove);
     const Split cells(fmaf(u, kCellsPerRow, fmaf(rowAbove, kCellsPerRow, cellOrigin_)),
@@ -71,13 +73,13 @@ class DescriptorHistogram {
     const float toSecondDirection = __fmul_rn(amount, directions.oddShare);
 #pragma unroll
     for (int d = 0; d < 2; ++d) {
-      const unsigned plane =
-          keepInRegister(directions.pairBits[d] % (kDirections / 2) * kPlaneBytes + address_[d]);
+      const unsigned sheet =
+          keepInRegister(directions.pairBits[d] % (kDirections / 2) * kSheetBytes + address_[d]);
       const float toDirection = d == 0 ? amount - toSecondDirection : toSecondDirection;
       const float toSecondCell = __fmul_rn(toDirection, cells.oddShare);
 #pragma unroll
       for (int c = 0; c < 2; ++c) {
-        const unsigned at = keepInRegister(cells.pairBits[c] * 2 * kCellBytes + plane);
+        const unsigned at = keepInRegister(cells.pairBits[c] * 2 * kCellBytes + sheet);
         const float toCell = c == 0 ? toDirection - toSecondCell : toSecondCell;
         const float toLower = __fmul_rn(toCell, lowerShare);
         addToShared(at + c * kCellBytes, FixedPoint::units(toCell - toLower));
@@ -101,14 +103,14 @@ class DescriptorHistogram {
 
  private:
   static constexpr unsigned kCellBytes = 2 * Bin::kBytes;
-  static constexpr unsigned kPlaneBytes = kCellsPerPlane * kCellBytes;
+  static constexpr unsigned kSheetBytes = kCellsPerSheet * kCellBytes;
 
   __device__ static unsigned ownColumn() { return threadIdx.x / 2 % 2 + threadIdx.x / 16 % 2 * 2; }
   __device__ static unsigned ownDirection() { return threadIdx.x % 2 + threadIdx.x / 4 % 4 * 2; }
 
   __device__ uint4& halfOf(int row, unsigned turn) const {
     const unsigned cell =
-        ownDirection() / 2 * kCellsPerPlane + (row + 1) * kCellsPerRow + ownColumn() + 1;
+        ownDirection() / 2 * kCellsPerSheet + (row + 1) * kCellsPerRow + ownColumn() + 1;
     Bin& bin = bins_[2 * cell + ownDirection() % 2];
     return reinterpret_cast<uint4*>(&bin)[(threadIdx.x / 4 + turn) % 2];
   }

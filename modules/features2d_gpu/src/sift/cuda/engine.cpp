@@ -108,7 +108,7 @@ class CudaEngine final : public Engine {
   }
 
   // Downsampling leaves the padding beyond the plane's width unwritten, but the descriptor of a
-  // keypoint that the caller provided reads there.
+  // keypoint that the caller provided reads there. It discards the values; this is for initcheck.
   static void clearPadding(const Plane& halved, const LaunchQueue& queue) {
     if (halved.pitch == halved.width) return;
     queue.clear(halved.row(0) + halved.width, sizeof(float) * (halved.pitch - halved.width),

@@ -37,9 +37,9 @@ __device__ __forceinline__ void addToShared(unsigned address, unsigned amount) {
 struct Gradient {
   __device__ float magnitude() const { return quickSqrt(x * x + y * y); }
 
-  // The angle, from -45 to 315 degrees, on a scale of Bins to the circle that has 0 degrees at
-  // `origin`. It uses the polynomial of cv::fastAtan2, because that function's error of 0.01
-  // degrees can decide which bin a gradient falls in.
+  // Returns origin + degrees * Bins / 360, with degrees from -45 to 315. It uses the polynomial of
+  // cv::fastAtan2, because that function's error of 0.01 degrees can decide which bin a gradient
+  // falls in.
   template <int Bins>
   __device__ float angle(float origin) const {
     constexpr float kUnit = Bins / 360.0F;
@@ -114,7 +114,8 @@ class FixedPoint {
   // To scale a vote, add exponent() to the base-2 exponent of its weight, and pass the weighted
   // magnitude through shrunk(). This takes two steps because quickExp2() cannot return a denormal.
   __device__ float exponent() const { return log2Scale_ - 64; }
-  __device__ static float shrunk(float value) { return value * 0x1p-85F; }
+  // The product must not be fused into a later difference, which could then be -0: 2^31 units.
+  __device__ static float shrunk(float value) { return __fmul_rn(value, 0x1p-85F); }
   __device__ static unsigned units(float tiny) { return __float_as_uint(tiny); }
 
   __device__ float valueOf(unsigned total) const {

@@ -126,8 +126,8 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, kBlocksPerMultiprocessor)
     const int first = laneIndex() < 2 ? atomicAdd(counter, __popc(peaks)) : 0;
     const int slot = __shfl_sync(kAllLanes, first, 0) + detail::votesBefore(peaks);
     const int slotInGroup = __shfl_sync(kAllLanes, first, 1) + detail::votesBefore(peaks);
-    if (angle >= 0 && max(slot, slotInGroup) < lists.size) {
-      lists.pointsOf(group)[slotInGroup] = slot;
+    if (angle >= 0 && slot < lists.size) {
+      if (slotInGroup < lists.size) lists.pointsOf(group)[slotInGroup] = slot;
       lists.points[slot] = keypointOf(extremum, angle);
       lists.weaknesses[slot] = weaknessOf(extremum.response);
       lists.buckets[slot] = min(static_cast<int>(extremum.x * bucketsPerPixel), kBuckets - 1);
