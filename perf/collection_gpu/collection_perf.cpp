@@ -1,6 +1,7 @@
 // The whole job, from a folder of photographs to a finished database file.
 #include <filesystem>
 
+#include <opencv2/calib3d.hpp>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 

@@ -154,9 +154,8 @@ void allPairs(State& state, Stream& stream) {
 void guidedPairs(State& state, Stream& stream) {
   Collection all(stream);
   all.pairs.resize(100);
-  const MatchGuide guide{MatchGuide::Kind::Epipolar,
-                         GpuMat(std::vector(100, cv::Matx33d(0, 0, 0, 0, 0, -1, 0, 1, 0)), stream),
-                         2};
+  const std::vector models(100, cv::Matx33d(0, 0, 0, 0, 0, -1, 0, 1, 0));
+  const MatchGuide guide{MatchGuide::Kind::Epipolar, GpuMat(cv::Mat(models), stream), 2};
   const auto matcher = BFMatcher::create();
   GpuMatches found;
   measureOnStream(state, stream, [&] {

@@ -74,7 +74,7 @@ void timeBatch(benchmark::State& state, Stream& stream, const std::string& name,
 
 void timeBatchFromHost(benchmark::State& state, Stream& stream, const std::string& name) {
   const ViewCollection& all = test::viewCollection();
-  const auto cameras = all.cameraMatrices();
+  const cv::Mat cameras = all.cameraMatrices();
   cv::Mat geometries;
   cv::Mat mask;
   measureByClock(state, [&] {

@@ -117,7 +117,8 @@ TEST_P(Batches, DeviceArraysAndRegionsWorkAndBadIndicesHarmNoOtherPair) {
   GpuMat geometries;
   Stream stream;
   estimateTwoViewsAsync(points, GpuMat(pairs), GpuMat(matches),
-                        GpuMat(std::vector(3, views.camera)), geometries, mask, {}, stream);
+                        GpuMat(cv::Mat(std::vector(3, views.camera))), geometries, mask, {},
+                        stream);
   const std::vector<TwoViewGeometry> found = convertTwoViews(geometries);
   ASSERT_EQ(found.size(), 7U);
   EXPECT_EQ(bytesOf(found[0]), bytesOf(expected));

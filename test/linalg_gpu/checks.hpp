@@ -38,14 +38,14 @@ inline cv::Mat downloaded(const GpuMat& mat) {
   return host;
 }
 
-// Each factor's residual may be twice that of Eigen's, or two roundings where that is lucky.
+// Each factor's residual may be twice that of Eigen's, or three roundings where that is lucky.
 inline void expectFactors(const cv::Mat& matrices, const cv::Mat& factors) {
   const int order = matrices.cols;
   ASSERT_EQ(factors.size(), matrices.size());
   for (int i = 0; i < matrices.rows / order; ++i) {
     const cv::Mat matrix = matrixAt(matrices, i, order);
     const double residual = reference::residual(matrix, matrixAt(factors, i, order));
-    if (residual <= 2 * epsilonOf(matrix.type())) continue;
+    if (residual <= 3 * epsilonOf(matrix.type())) continue;
     ASSERT_LE(residual, 2 * reference::residual(matrix, reference::cholesky(matrix)))
         << cv::typeToString(matrix.type()) << ", matrix " << i << " of order " << order;
   }

@@ -76,7 +76,7 @@ TEST_P(ProblemsAtScale, IntegerVariablesAreWholeAndWithinTheirBounds) {
 }
 
 TEST_P(Problems, TheFirstPopulationHoldsTheCallersPoints) {
-  const cv::Mat wide = (cv::Mat_<float>(2, 3) << 1, 2, 0, 500, -3, 0);
+  const cv::Mat wide = cv::Mat_<float>({2, 3}, {1, 2, 0, 500, -3, 0});
   for (const std::string& name : kOptimizers) {
     const auto optimizer = optimizerFor(name, Kind::Sphere, 2, 1000);
     optimizer->setInitialPopulation(wide.colRange(0, 2));

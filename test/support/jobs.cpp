@@ -64,7 +64,7 @@ JobCall twoViews(int pairs, Stream& stream) {
   for (int i = 0; i < pairs; ++i) rows(i) = {0, 1, i * kMatches, kMatches};
   const GpuMat allMatches = stacked(matches, pairs * kMatches, stream);
   const GpuMat allPairs(rows, stream);
-  const std::vector<cv::Matx33d> cameras(2, views.camera);
+  const cv::Mat cameras(std::vector(2, views.camera), true);
   return [=](Stream& queue) {
     cv::Mat geometries;
     estimateTwoViewsAsync(points, allPairs, allMatches, cameras, geometries, cv::noArray(), {},

@@ -57,10 +57,10 @@ const ViewCollection& viewCollection() {
   return kCollection;
 }
 
-std::vector<cv::Matx33d> ViewCollection::cameraMatrices() const {
+cv::Mat ViewCollection::cameraMatrices() const {
   std::vector<cv::Matx33d> matrices(cameras.size());
   for (size_t i = 0; i < cameras.size(); ++i) matrices[i] = cameras[i].matrix;
-  return matrices;
+  return cv::Mat(matrices, true);
 }
 
 std::vector<cv::Point2f> ViewCollection::pointsOf(int pair, int side) const {

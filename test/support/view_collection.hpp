@@ -27,7 +27,7 @@ struct ViewCollection {
   cv::Mat_<int> pairs;          // image a, image b, first match, matches
   cv::Mat_<int> matches;        // best ratio first
 
-  std::vector<cv::Matx33d> cameraMatrices() const;
+  cv::Mat cameraMatrices() const;
   // The matched points of a pair in its first image (side 0) or its second.
   std::vector<cv::Point2f> pointsOf(int pair, int side) const;
   // Takes each pair's F, or zeros. The AUC is over the pairs with 30 matches within 1 px of the

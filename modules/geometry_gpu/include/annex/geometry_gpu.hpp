@@ -187,7 +187,8 @@ ANNEX_API std::vector<TwoViewGeometry> estimateTwoViews(
 /// @param pairs a row of four CV_32S per pair: its two images, its first row in `matches`, and its
 ///   number of rows there. No two pairs may share a row
 /// @param matches a row of two CV_32S per match: the keypoint's number in each image
-/// @param cameras empty, or a row of nine CV_64F per image: its camera matrix, or zeros
+/// @param cameras empty, or a row of nine CV_64F per image: its camera matrix, or zeros. Wrap a
+///   vector of cv::Matx33d in a cv::Mat, since OpenCV 4.13 refuses it as an InputArray
 /// @param geometries gets a row of CV_64F per pair, with the bytes of a TwoViewGeometry
 /// @param mask gets a CV_8U row per match
 /// @param options what to fit, and how
