@@ -117,7 +117,7 @@ TEST_P(Batches, DeviceArraysAndRegionsWorkAndBadIndicesHarmNoOtherPair) {
   GpuMat geometries;
   Stream stream;
   estimateTwoViewsAsync(points, GpuMat(pairs), GpuMat(matches),
-                        GpuMat(cv::Mat(std::vector(3, views.camera))), geometries, mask, {},
+                        GpuMat(cv::Mat(std::vector(3, views.camera), true)), geometries, mask, {},
                         stream);
   const std::vector<TwoViewGeometry> found = convertTwoViews(geometries);
   ASSERT_EQ(found.size(), 7U);
@@ -131,7 +131,7 @@ TEST_P(Batches, DeviceArraysAndRegionsWorkAndBadIndicesHarmNoOtherPair) {
 
   cv::Mat host;
   estimateTwoViewsAsync(points, asRegion(pairs.row(0)), asRegion(matches),
-                        std::vector(3, views.camera), host, cv::noArray());
+                        cv::Mat(std::vector(3, views.camera), true), host, cv::noArray());
   EXPECT_EQ(bytesOf(convertTwoViews(host)[0]), bytesOf(expected));
 }
 

@@ -191,6 +191,13 @@ TEST_P(HmmApi, OpensFormatVersion1) {
   EXPECT_NEAR(model->score(std::vector<float>{1}), -0.5 - 0.5 * std::log(2 * CV_PI), 1e-6);
 }
 
+// In OpenCV 5 such a matrix has one dimension.
+TEST_P(HmmApi, AMatrixOverAVectorIsAColumn) {
+  const cv::Ptr<HMM> model = HMM::load(projectFolder() / "test/readers/files/model.yml");
+  const std::vector<float> frames{1, -1, 2};
+  EXPECT_EQ(model->score(cv::Mat(frames)), model->score(cv::Mat_<float>({3, 1}, {1, -1, 2})));
+}
+
 TEST_P(HmmApi, DamagedFilesAreNamed) {
   const TemporaryFolder folder;
   const std::string file = folder / "model.yml";

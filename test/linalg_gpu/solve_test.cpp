@@ -129,6 +129,14 @@ TEST_P(CholeskySolve, HostAndDeviceArraysGiveOpenCvsAnswersAtEveryOrder) {
   }
 }
 
+// In OpenCV 5 such a matrix has one dimension.
+TEST_P(CholeskySolve, AMatrixOverAVectorIsAColumn) {
+  const std::vector<double> rhs{4, 8, 12, 16};
+  std::vector<double> x;
+  ASSERT_TRUE(annex::solve(4 * cv::Mat::eye(4, 4, CV_64F), cv::Mat(rhs), x, cv::DECOMP_CHOLESKY));
+  EXPECT_EQ(x, std::vector<double>({1, 2, 3, 4}));
+}
+
 TEST_P(CholeskySolve, WritesIntoEigenMatrices) {
   Eigen::MatrixXd whole = Eigen::MatrixXd::Ones(9, 9) + 3 * Eigen::MatrixXd::Identity(9, 9);
   const Eigen::MatrixXd matrix = whole.block(1, 1, 7, 7);

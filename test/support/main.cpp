@@ -12,7 +12,8 @@ namespace {
 class SkipCounter final : public testing::EmptyTestEventListener {
  public:
   void OnTestPartResult(const testing::TestPartResult& result) override {
-    if (result.skipped()) ++counts_[result.message()];
+    const std::string message = result.message();
+    if (result.skipped()) ++counts_[message.substr(0, message.find('\n'))];
   }
 
   // CTest runs each test in a process of its own, so it collects the reasons in a file.

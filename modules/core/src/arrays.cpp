@@ -11,7 +11,7 @@ std::string placeText(const Context& context) {
 }
 
 GpuMat shareHostArray(const cv::Mat& host) {
-  return {host.rows, host.cols, host.type(), host.data, host.step};
+  return {host.rows, host.cols, host.type(), host.data, pitchOf(host)};
 }
 
 }  // namespace

@@ -19,8 +19,7 @@ cv::Mat framesOnHost(cv::InputArray observations, bool areSymbols) {
   require(observations.dims() <= 2, "HMM: observations has ", observations.dims(),
           " dimensions but may have 2 at most");
   const cv::Mat frames = observations.getMat();
-  const bool isList =
-      observations.kind() == cv::_InputArray::STD_VECTOR || (areSymbols && frames.rows == 1);
+  const bool isList = detail::isList(observations) || (areSymbols && frames.rows == 1);
   return frames.reshape(1, isList ? static_cast<int>(frames.total()) : frames.rows);
 }
 

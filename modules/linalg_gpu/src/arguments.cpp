@@ -36,8 +36,7 @@ Input::Input(cv::InputArray array, Stream& stream, std::string ownName)
     return;
   }
   kept_ = array.getMat();
-  if (array.kind() == cv::_InputArray::STD_VECTOR)
-    kept_ = kept_.reshape(1, static_cast<int>(kept_.total()));
+  if (detail::isList(array)) kept_ = kept_.reshape(1, static_cast<int>(kept_.total()));
   mat_ = detail::acquireInput(kept_, stream, name);
 }
 
@@ -79,7 +78,8 @@ cv::_OutputArray Result::targetFor(cv::OutputArray array, cv::Size size, int typ
   if (stream.backend() != Backend::CPU) return array;
   array.create(size, type);
   const cv::Mat host = array.getMat();
-  shared_ = GpuMat(size.height, size.width, type, host.data, host.step);
+  shared_ = GpuMat(size.height, size.width, type, host.data,
+                   host.isContinuous() ? size.width * host.elemSize() : host.step);
   return shared_;
 }
 

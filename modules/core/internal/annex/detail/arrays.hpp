@@ -2,6 +2,7 @@
 // messages, as in "SIFT: mask".
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -82,9 +83,20 @@ View<T> viewOf(const GpuMat& mat) {
   return {reinterpret_cast<T*>(mat.data), mat.step, mat.rows, mat.cols};
 }
 
+// Whether it is a std::vector or, from OpenCV 5 on, the cv::Mat of one dimension that wraps one.
+inline bool isList(cv::InputArray array) {
+  return array.kind() == cv::_InputArray::STD_VECTOR || (array.isMat() && array.dims() == 1);
+}
+
+// A cv::Mat of one dimension is a single row, but its `step` is that of an element.
+template <typename Mat>
+size_t pitchOf(const Mat& mat) {
+  return std::max<size_t>(mat.step, mat.cols * mat.elemSize());
+}
+
 template <typename Mat>
 Block blockOf(const Mat& mat) {
-  return {mat.data, mat.step, mat.rows, mat.cols, mat.elemSize()};
+  return {mat.data, pitchOf(mat), mat.rows, mat.cols, mat.elemSize()};
 }
 
 }  // namespace annex::detail
