@@ -38,24 +38,25 @@ inline cv::Mat downloaded(const GpuMat& mat) {
   return host;
 }
 
-// Each factor's residual may be twice that of Eigen's, or three roundings where that is lucky.
-inline void expectFactors(const cv::Mat& matrices, const cv::Mat& factors) {
+// Each factor's residual may be twice that of Eigen's, or so many roundings where that is lucky.
+inline void expectFactors(const cv::Mat& matrices, const cv::Mat& factors, int roundings = 2) {
   const int order = matrices.cols;
   ASSERT_EQ(factors.size(), matrices.size());
   for (int i = 0; i < matrices.rows / order; ++i) {
     const cv::Mat matrix = matrixAt(matrices, i, order);
     const double residual = reference::residual(matrix, matrixAt(factors, i, order));
-    if (residual <= 3 * epsilonOf(matrix.type())) continue;
+    if (residual <= roundings * epsilonOf(matrix.type())) continue;
     ASSERT_LE(residual, 2 * reference::residual(matrix, reference::cholesky(matrix)))
         << cv::typeToString(matrix.type()) << ", matrix " << i << " of order " << order;
   }
 }
 
-inline void expectFactoring(cv::Mat matrices, const CholeskyOptions& options = {}) {
+inline void expectFactoring(cv::Mat matrices, const CholeskyOptions& options = {},
+                            int roundings = 2) {
   spoilUpperTriangles(matrices);
   cv::Mat factors;
   cholesky(matrices, factors, cv::noArray(), options);
-  expectFactors(matrices, factors);
+  expectFactors(matrices, factors, roundings);
 }
 
 }  // namespace annex::test

@@ -34,7 +34,8 @@ TEST_P(Cholesky, IllConditionedAndBadlyScaledMatrices) {
     expectFactoring(conditionedSpd(70, CV_32F, 1e6), options);
     expectFactoring(conditionedSpd(70, CV_64F, 1e14), options);
     expectFactoring(kernelSpd(30, CV_32F, 100, 30), options);
-    expectFactoring(kernelSpd(300, CV_64F, 1e5, 100), options);
+    // Here Eigen 5 stays under one rounding, and the CPU back end has just over two.
+    expectFactoring(kernelSpd(300, CV_64F, 1e5, 100), options, /*roundings=*/3);
   }
 }
 
