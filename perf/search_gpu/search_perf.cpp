@@ -80,7 +80,10 @@ void addOurs(const Workload& workload) {
   addOnGpu("search/" + workload.name + "-host", [=](benchmark::State& state, Stream& /*stream*/) {
     Prepared& work = prepared(workload);
     cv::Mat found;
-    measureByClock(state, [&] { work.searcher->find(work.haystack.data, found); });
+    measureByClock(state, [&] {
+      found.release();  // a program's only search pays for the list's new pages
+      work.searcher->find(work.haystack.data, found);
+    });
     checkAndReport(state, work, found);
   });
 }

@@ -139,6 +139,30 @@ TEST_P(SearchAtScale, DenseMatchesComeInBoundedBatches) {
   EXPECT_EQ(matchesOf(found.row(4000000)), (Matches{{4000000, 0}}));
 }
 
+TEST_P(SearchAtScale, FindJoinsTheBatchesOfManyChunksInAnyKindOfOutput) {
+  constexpr int kCount = 2500000;
+  const std::string data(kCount + 1, 'A');
+  const cv::Ptr<SignatureSearcher> searcher = SignatureSearcher::create({{"B"}, {"AA"}});
+  searcher->setChunkSize(1200001);
+  cv::Mat_<int> expected(kCount, 4, 0);
+  for (int i = 0; i < kCount; ++i) expected(i, 0) = i;
+  expected.col(2) = 1;
+
+  cv::Mat plain;
+  cv::Mat wide(kCount, 5, CV_32S);
+  cv::Mat region = wide.colRange(1, 5);
+  cv::Mat_<int> typed;
+  GpuMat onDevice;
+  searcher->find(rowOf(data), plain);
+  searcher->find(rowOf(data), region);
+  searcher->find(rowOf(data), typed);
+  searcher->find(rowOf(data), onDevice);
+  cv::Mat downloaded;
+  onDevice.download(downloaded);
+  for (const cv::Mat& found : {plain, wide.colRange(1, 5), cv::Mat(typed), downloaded})
+    EXPECT_EQ(cv::norm(found, expected, cv::NORM_INF), 0);
+}
+
 TEST_P(SearchAtScale, TheLongestPatternsInRunsOfZeros) {
   std::string data(300000, 0);
   data[100000] = 1;

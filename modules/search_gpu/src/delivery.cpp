@@ -1,6 +1,8 @@
 #include "delivery.hpp"
 
 #include <climits>
+#include <cstring>
+#include <utility>
 
 #include <annex/detail/error.hpp>
 
@@ -20,7 +22,7 @@ Delivery::Delivery(const Tables& tables, SignatureSearcher::Sink sink, ProgressC
     : tables_(tables), sink_(std::move(sink)), progress_(std::move(progress)), total_(total) {}
 
 size_t Delivery::capacityFor(const Span& span) const {
-  if (!sink_ && keeper_ == nullptr && !tables_.mayRepeat) return 0;
+  if (!sink_ && !keeps() && !tables_.mayRepeat) return 0;
   return std::min((span.to - span.from) * tables_.mostPerOffset,
                   std::max(kLeastCapacity, span.size / kBytesPerMatch));
 }
@@ -45,9 +47,8 @@ void Delivery::take(Scanner& scanner, const Span& span, uint64_t base) {
     count_ += found;
     return;
   }
-  detail::require(keeper_ == nullptr || count_ + found <= INT_MAX,
-                  "SignatureSearcher: there are more than ", INT_MAX,
-                  " matches, which one array cannot hold; use search()");
+  detail::require(!keeps() || count_ + found <= INT_MAX, "SignatureSearcher: there are more than ",
+                  INT_MAX, " matches, which one array cannot hold; use search()");
   if (found <= capacity) return hand(scanner, found, base);
   const auto length =
       static_cast<uint32_t>(std::max<uint64_t>(1, (span.to - span.from) / (2 * found / capacity)));
@@ -64,16 +65,38 @@ void Delivery::hand(Scanner& scanner, size_t count, uint64_t base) {
     count_ += count;
     return;
   }
-  if (!sink_) count_ += count;
-  for (size_t first = 0; sink_ && first < count && !ended_; first += kBatch) {
-    const std::vector<uint64_t> keys = scanner.keys(first, std::min(kBatch, count - first));
+  if (!sink_ && !keepsKeys_) {
+    count_ += count;
+    return;
+  }
+  for (size_t first = 0; first < count && !ended_; first += kBatch) {
+    std::vector<uint64_t> keys = scanner.keys(first, std::min(kBatch, count - first));
+    const uint64_t before = std::exchange(count_, count_ + keys.size());
+    if (keepsKeys_) {
+      keys_.push_back({std::move(keys), base, before});
+      continue;
+    }
     batch_.resize(keys.size());
-    std::transform(keys.begin(), keys.end(), batch_.begin(), [&](uint64_t key) {
-      return SignatureMatch{base + tables_.keys.startOf(key), tables_.keys.signatureOf(key)};
-    });
-    count_ += batch_.size();
+    std::transform(keys.begin(), keys.end(), batch_.begin(),
+                   [&](uint64_t key) { return matchOf(key, base); });
     ended_ = !sink_(batch_);
   }
+}
+
+// The first touch of the new pages costs more than the writing, so the threads share both.
+void Delivery::expandKeys(cv::Mat& rows) const {
+  const auto expand = [&](const cv::Range& lists) {
+    for (int list = lists.start; list < lists.end; ++list) {
+      auto row = static_cast<int>(keys_[list].matchesBefore);
+      for (const uint64_t key : keys_[list].values) {
+        const SignatureMatch match = matchOf(key, keys_[list].base);
+        std::memcpy(rows.ptr(row++), &match, sizeof match);
+      }
+    }
+  };
+  const cv::Range all(0, static_cast<int>(keys_.size()));
+  if (count_ < kBatch) return expand(all);
+  cv::parallel_for_(all, expand);
 }
 
 }  // namespace annex::search

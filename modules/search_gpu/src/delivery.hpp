@@ -14,6 +14,10 @@ class Delivery {
   // Keeps the matches in the memory of the stream's back end, instead of passing them to a sink.
   void keepOn(Stream& stream) { keeper_ = &stream; }
   const std::vector<GpuMat>& kept() const { return kept_; }
+  // Keeps them on the host instead, as keys of half the size, until their number is known.
+  void keepKeys() { keepsKeys_ = true; }
+  // Writes the kept keys as matches to `rows`, which must be count() x 4 CV_32S.
+  void expandKeys(cv::Mat& rows) const;
 
   void start(Scanner& scanner, const Span& span) const;
   // Call it after start(). `base` is the offset of span.data in the whole input.
@@ -24,6 +28,16 @@ class Delivery {
   uint64_t count() const { return count_; }
 
  private:
+  struct Keys {
+    std::vector<uint64_t> values;
+    uint64_t base;
+    uint64_t matchesBefore;
+  };
+
+  bool keeps() const { return keeper_ != nullptr || keepsKeys_; }
+  SignatureMatch matchOf(uint64_t key, uint64_t base) const {
+    return {base + tables_.keys.startOf(key), tables_.keys.signatureOf(key)};
+  }
   size_t capacityFor(const Span& span) const;
   void take(Scanner& scanner, const Span& span, uint64_t base);
   void hand(Scanner& scanner, size_t count, uint64_t base);
@@ -34,6 +48,8 @@ class Delivery {
   uint64_t total_;
   Stream* keeper_ = nullptr;
   std::vector<GpuMat> kept_;
+  bool keepsKeys_ = false;
+  std::vector<Keys> keys_;
   std::vector<SignatureMatch> batch_;
   uint64_t count_ = 0;
   bool ended_ = false;

@@ -1,4 +1,3 @@
-#include <climits>
 #include <map>
 #include <mutex>
 
@@ -110,22 +109,20 @@ class Searcher final : public SignatureSearcher {
   }
 
   void find(cv::InputArray data, cv::OutputArray matches, Stream& stream) const override {
-    if (!data.empty() && detail::onDevice(data) && detail::onDevice(matches))
+    if (data.empty()) return detail::releaseOutput(matches);
+    if (detail::onDevice(data) && detail::onDevice(matches))
       return findOnDevice(data, matches, stream);
-    std::vector<SignatureMatch> all;
-    search(
-        data,
-        [&](const std::vector<SignatureMatch>& batch) {
-          detail::require(all.size() + batch.size() <= INT_MAX,
-                          "SignatureSearcher: there are more than ", INT_MAX,
-                          " matches, which one array cannot hold; use search()");
-          all.insert(all.end(), batch.begin(), batch.end());
-          return true;
-        },
-        stream);
-    detail::deliver(
-        all.empty() ? cv::Mat() : cv::Mat(static_cast<int>(all.size()), 4, CV_32S, all.data()),
-        matches, stream, "SignatureSearcher: matches");
+    Delivery delivery = deliveryTo({}, bytesOf(data));
+    delivery.keepKeys();
+    scanArray(data, delivery, stream);
+    if (delivery.count() == 0) return detail::releaseOutput(matches);
+    // A cv::Mat that may take any shape is filled in place, and delivering it copies nothing.
+    cv::Mat other;
+    const bool isFree = matches.isMat() && !matches.fixedType() && !matches.fixedSize();
+    cv::Mat& rows = isFree ? matches.getMatRef() : other;
+    rows.create(static_cast<int>(delivery.count()), 4, CV_32S);
+    delivery.expandKeys(rows);
+    detail::deliver(rows, matches, stream, "SignatureSearcher: matches");
   }
 
   const std::vector<Signature>& getSignatures() const override {
