@@ -28,6 +28,23 @@ TEST_P(DropIns, HomographiesAreAsAccurateAsOpenCvs) {
   EXPECT_LT(ours, 1.1 * theirs);
 }
 
+TEST(CpuDropIns, GiveTheSameBitsWithAndWithoutAvx2) {
+  Stream cpu(Backend::CPU);
+  for (const int count : {9, 127, 128, 129, 1500}) {
+    const TwoViews views = makeTwoViews({count, 0.2, 0.4, 0.5}, count);
+    cv::Mat models[2];
+    for (int optimised = 0; optimised < 2; ++optimised) {
+      cv::setUseOptimized(optimised == 1);
+      models[optimised].push_back(annex::findHomography(views.first, views.second, cv::RANSAC, 3,
+                                                        cv::noArray(), 2000, 0.995, cpu));
+      models[optimised].push_back(annex::findFundamentalMat(
+          views.first, views.second, cv::noArray(), cv::USAC_DEFAULT, 3, 0.99, cpu));
+    }
+    ASSERT_EQ(models[0].rows, 6) << count;
+    EXPECT_EQ(cv::norm(models[0], models[1], cv::NORM_INF), 0) << count;
+  }
+}
+
 TEST_P(DropIns, ExactPointsGiveTheExactModelEvenMirrored) {
   const cv::Matx33d mirror(-0.9, 0.1, 1500, 0.05, 1.1, -20, 1e-5, -2e-5, 1);
   for (const int count : {4, 5, 100}) {

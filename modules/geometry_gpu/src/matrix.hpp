@@ -10,7 +10,7 @@
 #define ANNEX_UNROLL _Pragma("unroll")
 #define ANNEX_NO_UNROLL _Pragma("unroll 1")
 #elif defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
-#define ANNEX_UNROLL _Pragma("GCC unroll 20")
+#define ANNEX_UNROLL _Pragma("GCC unroll 64")
 #define ANNEX_NO_UNROLL
 #else
 #define ANNEX_UNROLL

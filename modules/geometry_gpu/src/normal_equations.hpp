@@ -8,9 +8,10 @@ namespace annex::geometry {
 template <typename T, int N>
 struct NormalEquations {
   static constexpr int kTriangle = N * (N + 1) / 2;
+  static constexpr int kSums = kTriangle + N + 1;
   // The lower triangle of J^T J, then J^T r, then the caller's gain. One array, to be summed at
   // once.
-  T sums[kTriangle + N + 1] = {};
+  T sums[kSums] = {};
 
   ANNEX_HD T& matrix(int i, int j) {
     return sums[greater(i, j) * (greater(i, j) + 1) / 2 + lesser(i, j)];

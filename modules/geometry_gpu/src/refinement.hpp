@@ -1,6 +1,7 @@
 // Improves a model on many matches, by iteratively reweighted Gauss-Newton steps on its manifold.
 #pragma once
 
+#include "cpu/lanes.hpp"
 #include "loss.hpp"
 #include "normal_equations.hpp"
 #include "pair.hpp"
@@ -27,14 +28,24 @@ ANNEX_HD Mat3<T> refine(Threads threads, int count, MatchAt matchAt, const Metri
   ANNEX_NO_UNROLL
   for (int pass = 0; pass < passes; ++pass) {
     NormalEquations<T, Model::kParameters> equations;
+    const auto add = [&](const Match<T>& match, T weight, T error, auto& sums) {
+      const T closeness = 1 / (1 + error * perScale);
+      sums.gain() += weight * (closeness - atCutoff);
+      Model::linearise(trial, match, metric, weight * closeness * closeness, sums);
+    };
+    const auto errorOf = [&](const Match<T>& match) {
+      return Model::squaredError(trial, match, metric);
+    };
+#ifdef __CUDA_ARCH__
     for (int i = threads.rank(); i < count; i += threads.size()) {
       const WeightedMatch<T> item = matchAt(i);
-      const T error = Model::squaredError(trial, item.match, metric);
+      const T error = errorOf(item.match);
       if (!(error < loss.cutoff)) continue;
-      const T closeness = 1 / (1 + error * perScale);
-      equations.gain() += item.weight * (closeness - atCutoff);
-      Model::linearise(trial, item.match, metric, item.weight * closeness * closeness, equations);
+      add(item.match, item.weight, error, equations);
     }
+#else
+    addInLanes(count, matchAt, errorOf, static_cast<T>(loss.cutoff), add, equations);
+#endif
     addUp(threads, equations.sums);
     const T gain = equations.gain();
     if (gain > bestGain) {

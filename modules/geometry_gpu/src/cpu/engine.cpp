@@ -1,4 +1,6 @@
 // The CPU back end: a thread per pair.
+#include <opencv2/core/utility.hpp>
+
 #include <annex/detail/parallel_for.hpp>
 
 #include "fit.hpp"
@@ -9,11 +11,26 @@ namespace annex::geometry {
 namespace {
 
 template <typename Model>
+void fitPair(const FitJob& job, int pair) {
+  Workspace space;
+  Fitter<Model>(job, pair, space).run();
+}
+
+#ifdef __x86_64__
+// The same operations in the same order, and so the same result.
+template <typename Model>
+[[gnu::target("avx2"), gnu::flatten]] void fitPairWithAvx2(const FitJob& job, int pair) {
+  fitPair<Model>(job, pair);
+}
+#endif
+
+template <typename Model>
 void fitAll(const FitJob& job) {
-  detail::parallelFor(job.batch.pairs.rows, [&](int pair) {
-    Workspace space;
-    Fitter<Model>(job, pair, space).run();
-  });
+  auto* fit = fitPair<Model>;
+#ifdef __x86_64__
+  if (cv::checkHardwareSupport(CV_CPU_AVX2)) fit = fitPairWithAvx2<Model>;
+#endif
+  detail::parallelFor(job.batch.pairs.rows, [&](int pair) { fit(job, pair); });
 }
 
 }  // namespace
