@@ -191,7 +191,7 @@ __device__ __forceinline__ int pointAt(const Lists& lists, int turn) {
 // select() admits this kernel after its own wait, and writes neither the counters nor the points.
 __global__ void __launch_bounds__(kWarps* kWarpSize, kBlocksPerMultiprocessor)
     describeKernel(const __grid_constant__ ScaleSpace space, KeypointList keypoints,
-                   DescriptorRows out, Origin origin, Lists lists) {
+                   DescriptorRows out, int mostKept, Lists lists) {
   __shared__ __align__(128)
       Bin bins[kWarps * DescriptorHistogram::kBins + DescriptorHistogram::kBinsAfterLast];
   __shared__ RunList runs[kWarps];
@@ -200,8 +200,9 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, kBlocksPerMultiprocessor)
   for (int i = 0; i < kValuesPerLane; ++i) histogram.clear(i);
 
   Counters& counters = *lists.counters;
-  const bool keepsAll = !origin.areProvided && counters.points <= origin.mostKept &&
-                        counters.neededListSize() <= lists.size;
+  const bool areProvided = lists.size == 0;
+  const bool keepsAll =
+      !areProvided && counters.points <= mostKept && counters.neededListSize() <= lists.size;
   if (!keepsAll) detail::awaitPreviousKernel();
   const int count = keepsAll ? counters.points : keypoints.counts->stored;
   const auto blocks = static_cast<int>(gridDim.x);
@@ -209,7 +210,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, kBlocksPerMultiprocessor)
     const int index = keepsAll ? pointAt(lists, turn) : turn;
     const DescriptorWindow window(space, (keepsAll ? lists.points : keypoints.items)[index]);
     float values[kValuesPerLane];
-    sumWindow(window, origin.areProvided, runs[warpIndex()], histogram, values);
+    sumWindow(window, areProvided, runs[warpIndex()], histogram, values);
     const int ticket = laneIndex() == 0 ? atomicAdd(&counters.described, 1) : 0;
     detail::awaitPreviousKernel();
     writeDescriptor(values, out, keepsAll ? lists.places[index] : index);
@@ -221,10 +222,10 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, kBlocksPerMultiprocessor)
 }  // namespace
 
 void describe(const ScaleSpace& space, const KeypointList& keypoints, const DescriptorRows& out,
-              const Origin& origin, const Lists& lists, cudaStream_t stream) {
+              int mostKept, const Lists& lists, cudaStream_t stream) {
   const int blocks = lesser(detail::multiprocessors() * kBlocksPerMultiprocessor, out.rows.rows);
   detail::launch(describeKernel, {dim3(blocks), kWarps * kWarpSize}, stream, space, keypoints, out,
-                 origin, lists);
+                 mostKept, lists);
 }
 
 }  // namespace annex::sift::cuda

@@ -99,7 +99,7 @@ class CudaEngine final : public Engine {
 
   void describe(const KeypointList& keypoints, const DescriptorRows& out) override {
     const DeviceScope scope(context_->device());
-    cuda::describe(plan_.space, keypoints, out, {lists_.size == 0, mostKept_}, lists_, stream_);
+    cuda::describe(plan_.space, keypoints, out, mostKept_, lists_, stream_);
   }
 
  private:

@@ -51,12 +51,6 @@ struct Lists {
   ANNEX_HD int* pointsOf(int group) const { return byGroup + detail::offsetOf(group, size); }
 };
 
-// How describe() comes to its keypoints.
-struct Origin {
-  bool areProvided;
-  int mostKept;  // select() drops none if there are no more points than this
-};
-
 struct Blur {
   Plane result;
   Plane halved;  // if not null, also gets every second pixel of the result
@@ -77,7 +71,9 @@ void assignAngles(const ScaleSpace& space, int list, bool upright, const Lists& 
                   const LaunchQueue& queue);
 void applyMask(View<const uint8_t> mask, const Lists& lists, cudaStream_t stream);
 void select(const Lists& lists, int maxFeatures, const KeypointList& out, cudaStream_t stream);
+// The keypoints are the caller's if `lists` has size 0, and otherwise those of select(), which
+// drops none if there are at most `mostKept`.
 void describe(const ScaleSpace& space, const KeypointList& keypoints, const DescriptorRows& out,
-              const Origin& origin, const Lists& lists, cudaStream_t stream);
+              int mostKept, const Lists& lists, cudaStream_t stream);
 
 }  // namespace annex::sift::cuda
