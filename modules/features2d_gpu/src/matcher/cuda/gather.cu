@@ -18,8 +18,12 @@ __global__ void __launch_bounds__(kThreads)
     gatherKernel(const __grid_constant__ Method method, const Gathering* gatherings) {
   __shared__ int count;
   detail::awaitPreviousKernel();
-  if (method.quits()) return;
   const Gathering job = gatherings[blockIdx.x];
+  if (method.quits()) {
+    // The search reads the count before it knows that it quits too.
+    if (threadIndex() == 0) *const_cast<int*>(job.to.source.count) = 0;
+    return;
+  }
   if (threadIndex() == 0) count = 0;
   for (int row = threadIndex(); row < job.table.rows; row += kThreads) job.table(row, 0).train = -1;
   __syncthreads();

@@ -154,6 +154,8 @@ __global__ void posteriorsKernel(const Job all, int lanes) {
       backward[i] =
           sum > 0 ? backward[i] + job.densities.at(frame)[i] - peak - quickLog2(sum) : kNever;
     }
+    for (int i = rank; i < job.padding() && states > 0; i += lanes)
+      job.lattice.posteriors[row + states + i] = 0;
   }
 }
 

@@ -50,6 +50,7 @@ __global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob all)
   const int steps = detail::warpMax(run.piece.length);
   if (steps == 0) return;
   const int length = state < states ? run.piece.length : 0;
+  const bool precedesPadding = state + 1 == states && job.padding() > 0;  // which is one place here
   const Stepper<Width, false> edges(job.chain.outOf, states, state);
   double* later = vectors + team * states;
   double* current = later + teams * states;
@@ -89,6 +90,7 @@ __global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob all)
     if (step >= length) continue;
     const float posterior = quickExp2(static_cast<float>(joint - total));
     job.lattice.posteriors[place] = fminf(posterior, 1);
+    if (precedesPadding) job.lattice.posteriors[place + 1] = 0;
     const float share = step > 0 || run.piece.after > 0 ? __fdividef(posterior, fmaxf(sum, 1)) : 0;
     for (int k = 0; k < Width; ++k) counts[k] += share * powers[k];
     double* written = current;

@@ -91,6 +91,13 @@ struct SweepJob {
     return offsetOf(pieces.count - pieces.wholeCount, chain.states * chain.states);
   }
 
+  // The places in a row that follow the states of the member blockIdx.z and belong to no state.
+  // Their posteriors are set to 0, because the moments load several states at once.
+  __device__ int padding() const {
+    const bool isLast = static_cast<int>(blockIdx.z) + 1 == chain.members;
+    return isLast ? chain.pitch - chain.members * chain.states : 0;
+  }
+
   // The job as if blockIdx.z were the only member. `chain.into` and the transition counts of a
   // narrow chain are not moved.
   __device__ SweepJob ofMember() const {
