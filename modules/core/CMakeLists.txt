@@ -11,6 +11,7 @@ annex_add_module(core
     src/output_file.cpp
     src/stream.cpp
     src/cpu/context.cpp
+    src/cpu/instruction_set.cpp
     src/cpu/parallel_for.cpp
   CUDA_SOURCES
     src/cuda/context.cpp

@@ -16,6 +16,11 @@ GpuMat shareHostArray(const cv::Mat& host) {
 
 }  // namespace
 
+bool mayStayOnHost(const Stream& stream) {
+  const char* always = std::getenv("ANNEX_TEST_ALWAYS_GPU");
+  return stream.backend() == Backend::CPU || always == nullptr || *always != '1';
+}
+
 void requireAccess(const GpuMat& mat, const Context& context, const char* name) {
   if (const Buffer* buffer = Access::buffer(mat); buffer != nullptr && !buffer->isForeign()) {
     if (buffer->owner().device() == context.device()) return;
@@ -58,14 +63,18 @@ GpuMat acquireInput(cv::InputArray array, Stream& stream, const char* name) {
   return GpuMat(array, stream);
 }
 
-GpuMat acquireMask(cv::InputArray mask, cv::Size size, Stream& stream, const char* name) {
-  if (mask.empty()) return {};
+void requireMask(cv::InputArray mask, cv::Size size, const char* name) {
+  if (mask.empty()) return;
   if (mask.type() != CV_8UC1) {
     reject(name, " is ", cv::typeToString(mask.type()), " but must be CV_8UC1");
   }
   if (mask.size() != size) {
     reject(name, " is ", sizeText(mask.size()), " but must be ", sizeText(size));
   }
+}
+
+GpuMat acquireMask(cv::InputArray mask, cv::Size size, Stream& stream, const char* name) {
+  requireMask(mask, size, name);
   return acquireInput(mask, stream, name);
 }
 

@@ -7,6 +7,8 @@ namespace {
 
 cv::Error::Code codeOf(Failure kind) {
   switch (kind) {
+    case Failure::NoSolution:
+      return cv::Error::StsNoConv;
     case Failure::OutOfMemory:
       return cv::Error::StsNoMem;
     case Failure::NoGpu:

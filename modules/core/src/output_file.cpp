@@ -1,6 +1,7 @@
 // Writes a whole file so that neither a crash nor Ctrl-C leaves half of it, or a stray one.
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -60,7 +61,7 @@ std::optional<int> descriptorNamedBy(fs::path path) {
 // removes it if the process dies. File systems without such files, as NFS, get a named one.
 void replaceFile(const fs::path& target, std::string_view content) {
   const fs::path folder = target.parent_path();
-  const fs::path temporary = folder / concat(".annex-", getpid(), "-", gettid(), ".tmp");
+  const fs::path temporary = folder / concat(".annex-", getpid(), "-", syscall(SYS_gettid), ".tmp");
   const int unnamed = fs::exists("/proc/self/fd")
                           ? open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode)
                           : -1;

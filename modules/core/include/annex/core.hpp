@@ -60,6 +60,8 @@ struct ProgressReport {
   int64_t done = 0;
   int64_t total = 0;  ///< at most; 0 if unknown
   double value = 0;   ///< the result so far
+  /// For work in several stages, what the present one counts, such as "pairs matched".
+  const char* unit = "";
 };
 
 /// Called on the caller's thread. Returning false ends the work, which keeps its result so far.
@@ -176,7 +178,7 @@ class ANNEX_API GpuMat {
   bool isContinuous() const { return rows <= 1 || step == cols * elemSize(); }
 
   operator cv::_InputArray() const { return {header_}; }
-  operator cv::_OutputArray() { return {header_}; }
+  operator cv::_InputOutputArray() { return {header_}; }
 
   int rows = 0;
   int cols = 0;

@@ -6,6 +6,22 @@
 
 namespace annex {
 
+#ifdef __CUDACC__
+namespace detail {
+
+// Combines each aligned group of Width lanes in a fixed order, and gives every lane the result. All
+// 32 lanes must call it together.
+template <int Width = 32, typename T, typename Combine>
+__device__ __forceinline__ T warpReduce(T value, Combine combine) {
+#pragma unroll
+  for (int offset = Width / 2; offset > 0; offset /= 2)
+    value = combine(value, __shfl_xor_sync(0xffffffffU, value, offset));
+  return value;
+}
+
+}  // namespace detail
+#endif
+
 /// A warp on the GPU, and one thread on the CPU. All members must call sum() and reduce() together,
 /// and in an objective they must all return the same cost.
 class Team {
@@ -30,8 +46,7 @@ class Team {
   template <typename T, typename Combine>
   ANNEX_HD T reduce(T value, [[maybe_unused]] Combine combine) const {
 #ifdef __CUDA_ARCH__
-    for (int other = size() / 2; other > 0; other /= 2)
-      value = combine(value, __shfl_xor_sync(0xffffffffU, value, other));
+    value = detail::warpReduce(value, combine);
 #endif
     return value;
   }

@@ -7,10 +7,11 @@
 
 namespace annex::detail {
 
-void parallelForRanges(int count, const std::function<void(int, int)>& body) {
-  // OpenCV runs a nested loop on one thread, so a single item must not enter its pool.
-  if (count == 1) return body(0, 1);
-  constexpr double kRangesPerThread = 4;  // evens out items of unequal cost
+void parallelForRanges(int count, const std::function<void(int, int)>& body, int ranges) {
+  // OpenCV runs a nested loop on one thread, so a single range must not enter its pool.
+  if (count <= 0) return;
+  if (count == 1 || ranges == 1) return body(0, count);
+  constexpr int kRangesPerThread = 4;
   std::exception_ptr failure;
   std::mutex mutex;
   const auto guarded = [&](const cv::Range& range) {
@@ -21,7 +22,8 @@ void parallelForRanges(int count, const std::function<void(int, int)>& body) {
       failure = std::current_exception();
     }
   };
-  cv::parallel_for_({0, count}, guarded, kRangesPerThread * cv::getNumThreads());
+  cv::parallel_for_({0, count}, guarded,
+                    ranges > 0 ? ranges : kRangesPerThread * cv::getNumThreads());
   if (failure) std::rethrow_exception(failure);
 }
 

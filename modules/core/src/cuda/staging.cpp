@@ -13,6 +13,8 @@
 
 #include "backends.hpp"
 
+#include <annex/detail/parallel_for.hpp>
+
 namespace annex::detail {
 namespace {
 
@@ -54,16 +56,12 @@ Block denseBlock(uint8_t* memory, const Block& like) {
 // One core copies at a fraction of the bus's speed, so the rows are shared among several.
 template <typename Body>
 void forBandsOf(const Block& block, Body body) {
-  const auto band = [&](const cv::Range& rows) {
-    body(block.region(rows.start, 0, rows.size(), block.cols), rows.start);
+  const auto band = [&](int first, int end) {
+    body(block.region(first, 0, end - first, block.cols), first);
   };
   const size_t bytes = block.rowBytes() * block.rows;
-  const size_t bands = bytes / kBandBytes;
-  if (bytes < kLeastForThreads) {
-    band({0, block.rows});
-  } else {
-    cv::parallel_for_({0, block.rows}, band, static_cast<double>(bands));
-  }
+  parallelForRanges(block.rows, band,
+                    bytes < kLeastForThreads ? 1 : static_cast<int>(bytes / kBandBytes));
 }
 
 // The bus reads main memory over twice as fast as it reads lines that a core has just written, so
@@ -148,15 +146,13 @@ void Staging::uploadInLanes(const Block& host, const Block& dst, cudaStream_t st
   const std::vector<cv::Rect> pieces = piecesOf(host, kLaneSlotBytes);
   std::atomic<size_t> next = 0;
   const int device = currentCudaDevice();
-  cv::parallel_for_({0, std::clamp(cv::getNumThreads(), 1, static_cast<int>(lanes_.size()))},
-                    [&](const cv::Range& range) {
-                      const DeviceScope scope(device);
-                      for (size_t i = next++; i < pieces.size(); i = next++) {
-                        lanes_[range.start].upload(regionOf(host, pieces[i]),
-                                                   regionOf(dst, pieces[i]), kLaneSlotBytes,
-                                                   copyForBus, stream);
-                      }
-                    });
+  parallelFor(std::clamp(cv::getNumThreads(), 1, static_cast<int>(lanes_.size())), [&](int lane) {
+    const DeviceScope scope(device);
+    for (size_t i = next++; i < pieces.size(); i = next++) {
+      lanes_[lane].upload(regionOf(host, pieces[i]), regionOf(dst, pieces[i]), kLaneSlotBytes,
+                          copyForBus, stream);
+    }
+  });
 }
 
 void Staging::upload(const Block& host, const Block& dst, cudaStream_t stream) {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <array>
-#include <list>
 #include <memory>
 
 #include <annex/detail/context.hpp>
 #include <annex/detail/cuda/runtime.hpp>
+#include <annex/detail/pool.hpp>
 
 namespace annex::detail {
 
@@ -49,11 +49,8 @@ class Staging {
 class StagingLoan {
  public:
   explicit StagingLoan(const Context* borrower);
-  StagingLoan(const StagingLoan&) = delete;
-  StagingLoan& operator=(const StagingLoan&) = delete;
-  ~StagingLoan();
 
-  Staging* operator->() { return &borrowed_.front().staging; }
+  Staging* operator->() { return &loan_->staging; }
 
   // Frees those of the current device that are not in use.
   static void freeIdle();
@@ -64,10 +61,10 @@ class StagingLoan {
     const Context* lastBorrower = nullptr;
     Staging staging;
   };
-  struct Shelf;
-  static Shelf& shelf();
+  static Pool<Entry>& pool();
+  static Pool<Entry>::Loan borrowFor(const Context* borrower);
 
-  std::list<Entry> borrowed_;  // one entry, so that it moves without allocating
+  Pool<Entry>::Loan loan_;
 };
 
 void copyAsync(const Block& src, const Block& dst, cudaStream_t stream);

@@ -66,20 +66,39 @@ class ThreadGroup {
     sync();
   }
 
-  // Gives every member the combination of all their values.
-  template <typename T, typename Combine>
-  ANNEX_HD static T reduce(T mine, [[maybe_unused]] Combine combine) {
+  // Replaces each of a member's values by the combination of all members' values in that place.
+  template <typename T, int N, typename Combine>
+  ANNEX_HD static void reduceEach([[maybe_unused]] T (&values)[N],
+                                  [[maybe_unused]] Combine combine) {
 #ifdef __CUDA_ARCH__
-    __shared__ T ofTeams[teams()];
-    mine = Team().reduce(mine, combine);
-    if (Team().rank() == 0) ofTeams[team()] = mine;
+    __shared__ T ofTeams[teams()][N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) values[i] = warpReduce(values[i], combine);
+    if (Team().rank() == 0) {
+#pragma unroll
+      for (int i = 0; i < N; ++i) ofTeams[team()][i] = values[i];
+    }
     sync();
-    mine = ofTeams[Team().rank() % teams()];
-    for (int other = teams() / 2; other > 0; other /= 2)
-      mine = combine(mine, __shfl_xor_sync(0xffffffffU, mine, other));
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      // A few loads are quicker than a load and shuffles.
+      if constexpr (teams() <= 4) {
+        values[i] = ofTeams[0][i];
+        for (int other = 1; other < teams(); ++other)
+          values[i] = combine(values[i], ofTeams[other][i]);
+      } else {
+        values[i] = warpReduce<teams()>(ofTeams[Team().rank() % teams()][i], combine);
+      }
+    }
     sync();
 #endif
-    return mine;
+  }
+
+  template <typename T, typename Combine>
+  ANNEX_HD static T reduce(T mine, Combine combine) {
+    T values[1] = {mine};
+    reduceEach(values, combine);
+    return values[0];
   }
 
   template <typename T>
@@ -127,5 +146,19 @@ class ThreadGroup {
   using PartialSum = double;
 #endif
 };
+
+// These two give every member the totals of all members' values.
+template <typename T, int N>
+ANNEX_HD void addUp([[maybe_unused]] Team team, [[maybe_unused]] T (&values)[N]) {
+#ifdef __CUDA_ARCH__
+#pragma unroll
+  for (int i = 0; i < N; ++i) values[i] = team.sum(values[i]);
+#endif
+}
+
+template <int Threads, typename T, int N>
+ANNEX_HD void addUp(ThreadGroup<Threads> group, T (&values)[N]) {
+  group.reduceEach(values, [](T a, T b) { return a + b; });
+}
 
 }  // namespace annex::detail

@@ -26,6 +26,10 @@ inline Context& contextOf(const Stream& stream) { return Access::context(stream)
 
 inline bool onDevice(cv::InputArray array) { return array.kind() == cv::_InputArray::CUDA_GPU_MAT; }
 
+// Whether a call whose small arrays are in host memory may be done there. ANNEX_TEST_ALWAYS_GPU=1
+// forbids that for a CUDA stream, so that small tests reach the kernels.
+ANNEX_API bool mayStayOnHost(const Stream& stream);
+
 // Throws if the context's work cannot use the memory of `mat`.
 void requireAccess(const GpuMat& mat, const Context& context, const char* name);
 
@@ -35,7 +39,9 @@ ANNEX_API GpuMat shareDeviceArray(cv::InputArray array);
 // `array` as the stream's back end can read it: shared if it is there already, else uploaded.
 ANNEX_API GpuMat acquireInput(cv::InputArray array, Stream& stream, const char* name);
 
-// The same for a CV_8UC1 mask of the given size, which may be empty.
+// Throws unless it is empty, or CV_8UC1 of that size.
+ANNEX_API void requireMask(cv::InputArray mask, cv::Size size, const char* name);
+// acquireInput() for such a mask.
 ANNEX_API GpuMat acquireMask(cv::InputArray mask, cv::Size size, Stream& stream, const char* name);
 
 // Where the back end writes a result. For a host array, finish() then moves it there and blocks.

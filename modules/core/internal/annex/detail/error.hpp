@@ -9,7 +9,7 @@
 
 namespace annex::detail {
 
-enum class Failure { BadArgument, OutOfMemory, NoGpu, Gpu };
+enum class Failure { BadArgument, NoSolution, OutOfMemory, NoGpu, Gpu };
 
 [[noreturn]] ANNEX_API void raise(Failure kind, const std::string& message);
 

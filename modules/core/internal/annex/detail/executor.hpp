@@ -4,6 +4,8 @@
 //   context            the queue, for allocations
 //   forEach(n, f)      f(i), with a thread for each i
 //   forEachTeam(n, f)  f(team, i), with a Team for each i
+//   forEachGroup<Threads>(n, f)
+//                      f(group, i), with a ThreadGroup for each i
 //   once(f)            f(group), with one WholeGroup
 //
 // A task is a lambda that starts with ANNEX_TASK. A .cu file needs --extended-lambda for that.
@@ -40,6 +42,11 @@ struct CpuExecutor {
     parallelFor(count, [&](int i) { body(Team(), i); });
   }
 
+  template <int Threads, typename Body>
+  void forEachGroup(int count, Body body) const {
+    parallelFor(count, [&](int i) { body(ThreadGroup<Threads>(), i); });
+  }
+
   template <typename Body>
   void once(Body body) const {
     body(WholeGroup());
@@ -68,6 +75,50 @@ Array<T> tabulate(const Exec& exec, int count, Make make) {
 template <typename Exec>
 Indices countUp(const Exec& exec, int count) {
   return tabulate<uint32_t>(exec, count, ANNEX_TASK(int i) { return static_cast<uint32_t>(i); });
+}
+
+// N sums of type T for each segment, in an order that does not depend on scheduling. Segment s has
+// the items from starts[s] up to starts[s + 1]. add(item, sums) adds an item's terms to a T[N], and
+// one thread calls finish(s, sums).
+template <typename T, int N, typename Exec, typename Add, typename Finish>
+void sumSegments(const Exec& exec, const uint32_t* starts, int segments, Add add, Finish finish) {
+  exec.forEachTeam(
+      segments, ANNEX_TASK(Team team, int segment) {
+        T sums[N] = {};
+        for (uint32_t i = starts[segment] + team.rank(); i < starts[segment + 1]; i += team.size())
+          add(static_cast<int>(i), sums);
+        addUp(team, sums);
+        if (team.rank() == 0) finish(segment, sums);
+      });
+}
+
+// The same for all the items from 0 to count - 1, on the whole device. One thread calls
+// finish(sums).
+template <typename T, int N, typename Exec, typename Add, typename Finish>
+void sumAll(const Exec& exec, int count, Add add, Finish finish) {
+  constexpr int kThreads = 256;
+  constexpr int kMostParts = 2048;
+  const int length = roundUp(divUp(greater(count, 1), kMostParts), kThreads);
+  const int parts = divUp(count, length);
+  const Array<T> memory(exec.context, static_cast<size_t>(parts + 1) * N);
+  T* partial = memory.data();
+  exec.template forEachGroup<kThreads>(
+      parts, ANNEX_TASK(ThreadGroup<kThreads> group, int part) {
+        T sums[N] = {};
+        group.forThreads(lesser(length, count - part * length),
+                         [&](int i) { add(part * length + i, sums); });
+        addUp(group, sums);
+        for (int k = 0; k < N && group.leads(); ++k) partial[part * N + k] = sums[k];
+      });
+  exec.template forEachGroup<kThreads>(
+      1, ANNEX_TASK(ThreadGroup<kThreads> group, int /*only*/) {
+        T sums[N] = {};
+        group.forThreads(parts, [&](int part) {
+          for (int k = 0; k < N; ++k) sums[k] += partial[part * N + k];
+        });
+        addUp(group, sums);
+        if (group.leads()) finish(sums);
+      });
 }
 
 // Sorts by keys of up to `groups`, and returns where each key starts. The last entry is where the

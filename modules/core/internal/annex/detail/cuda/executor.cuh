@@ -25,6 +25,13 @@ __global__ void __launch_bounds__(kTaskThreads) teamsKernel(int count, Body body
   if (i < count) body(Team(), i);
 }
 
+template <int Threads, typename Body>
+__global__ void __launch_bounds__(Threads) groupsKernel(Body body) {
+  awaitPreviousKernel();
+  admitNextKernel();
+  body(ThreadGroup<Threads>(), static_cast<int>(blockIdx.x));
+}
+
 template <typename Body>
 __global__ void __launch_bounds__(kWholeGroupThreads) groupKernel(Body body) {
   awaitPreviousKernel();
@@ -45,6 +52,11 @@ struct CudaExecutor {
     if (count > 0)
       launch(teamsKernel<Body>, {dim3(divUp(count, kTaskThreads / kWarpSize)), kTaskThreads},
              stream(), count, body);
+  }
+
+  template <int Threads, typename Body>
+  void forEachGroup(int count, Body body) const {
+    if (count > 0) launch(groupsKernel<Threads, Body>, {dim3(count), Threads}, stream(), body);
   }
 
   template <typename Body>

@@ -3,6 +3,8 @@
 
 #include <cuda_runtime.h>
 
+#include <annex/team.hpp>
+
 namespace annex::detail {
 
 constexpr int kWarpSize = 32;
@@ -12,16 +14,6 @@ constexpr unsigned kAllLanes = 0xffffffffU;
 __device__ __forceinline__ int threadIndex() { return static_cast<int>(threadIdx.x); }
 __device__ __forceinline__ int laneIndex() { return threadIndex() % kWarpSize; }
 __device__ __forceinline__ int warpIndex() { return threadIndex() / kWarpSize; }
-
-// Combines each aligned group of Width lanes in a fixed order; every lane gets the result.
-template <int Width = kWarpSize, typename T, typename Combine>
-__device__ __forceinline__ T warpReduce(T value, Combine combine) {
-#pragma unroll
-  for (int offset = Width / 2; offset > 0; offset /= 2) {
-    value = combine(value, __shfl_xor_sync(kAllLanes, value, offset));
-  }
-  return value;
-}
 
 template <int Width = kWarpSize, typename T>
 __device__ __forceinline__ T warpSum(T value) {
