@@ -1,4 +1,4 @@
-#include "images/jpeg.hpp"
+#include <annex/imageio/jpeg.hpp>
 
 #include <algorithm>
 #include <cstdio>
@@ -13,38 +13,47 @@
 #include <jerror.h>
 // clang-format on
 
-namespace annex::images {
+namespace annex::imageio {
+
+// What libjpeg's warnings have said so far.
+struct Findings {
+  bool hasReachedEnd = false;  // of the file, where libjpeg makes up an end marker
+  bool hasSpareData = false;   // after a scan
+};
+
 namespace {
 
 [[noreturn]] void fail(j_common_ptr reader) {
+  if (static_cast<Findings*>(reader->client_data)->hasReachedEnd) detail::reject("is cut short");
   char text[JMSG_LENGTH_MAX];
   reader->err->format_message(reader, text);
   detail::reject("is damaged (", text, ")");
 }
 
-// A decoder that has lost step ends with data to spare. Whole files have a few spare bytes too, or
-// padding of one value.
-bool hasDataToSpare(const jpeg_decompress_struct& reader) {
-  constexpr int kHarmlessBytes = 16;
-  if (reader.input_scan_number == 0 || reader.err->msg_parm.i[0] <= kHarmlessBytes) return false;
-  const JOCTET* last = reader.src->next_input_byte - kHarmlessBytes;
-  return std::count(last, last + kHarmlessBytes / 2, *last) < kHarmlessBytes / 2;
+// A failing disk leaves sectors of zeros. A whole file can have such a run too, where it is flat.
+bool hasSectorOfZeros(std::string_view data) {
+  constexpr size_t kHalfSector = 256;
+  for (size_t first = 0; first + kHalfSector <= data.size(); first += kHalfSector) {
+    if (data.substr(first, kHalfSector).find_first_not_of('\0') == std::string_view::npos)
+      return true;
+  }
+  return false;
 }
 
-// The other warnings are about unusual headers, which cameras do write.
+// The warnings not named here are about unusual headers and padding, which cameras do write.
 void onMessage(j_common_ptr reader, int level) {
   if (level >= 0) return;
   const int code = reader->err->msg_code;
-  if (code == JWRN_JPEG_EOF) detail::reject("is cut short");
-  if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC ||
-      (code == JWRN_EXTRANEOUS_DATA && hasDataToSpare(*reinterpret_cast<j_decompress_ptr>(reader))))
+  Findings& findings = *static_cast<Findings*>(reader->client_data);
+  findings.hasReachedEnd |= code == JWRN_JPEG_EOF;
+  findings.hasSpareData |= code == JWRN_EXTRANEOUS_DATA;
+  if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC)
     fail(reader);
 }
 
 // Whether the compressed data run to the end marker, with no other marker but restarts in their
 // order, and with no sector of zeros such as a failing disk leaves.
 bool looksWhole(std::string_view scan) {
-  constexpr size_t kHalfSector = 256;
   size_t at = 0;
   for (int restarts = 0;; at += 2) {
     at = scan.find('\xff', at);
@@ -53,8 +62,15 @@ bool looksWhole(std::string_view scan) {
     if (marker == JPEG_EOI) break;
     if (marker != 0 && marker != JPEG_RST0 + restarts++ % 8) return false;
   }
-  for (size_t first = 0; first + kHalfSector <= at; first += kHalfSector) {
-    if (scan.substr(first, kHalfSector).find_first_not_of('\0') == std::string_view::npos)
+  return !hasSectorOfZeros(scan.substr(0, at));
+}
+
+// Whether the scans so far have given every coefficient its last bit.
+bool hasAllScans(const jpeg_decompress_struct& reader) {
+  for (int c = 0; c < reader.num_components; ++c) {
+    if (reader.comp_info[c].quant_table == nullptr) return false;
+    if (reader.coef_bits != nullptr &&
+        std::count(reader.coef_bits[c], reader.coef_bits[c] + DCTSIZE2, 0) < DCTSIZE2)
       return false;
   }
   return true;
@@ -62,11 +78,12 @@ bool looksWhole(std::string_view scan) {
 
 }  // namespace
 
-struct JpegFile::State {
+struct JpegFile::State : Findings {
   State() {
     reader.err = jpeg_std_error(&errors);
     errors.error_exit = fail;
     errors.emit_message = onMessage;
+    reader.client_data = static_cast<Findings*>(this);
     jpeg_create_decompress(&reader);
   }
   State(const State&) = delete;
@@ -110,9 +127,11 @@ bool JpegFile::suitsHardware() const {
 cv::Mat JpegFile::decode(Colours colours) {
   const bool isGrey = colours == Colours::Grey;
   jpeg_decompress_struct& reader = state_->reader;
+  const size_t headerBytes = file_.size() - reader.src->bytes_in_buffer;
   if (reader.num_components == 4) {
     // libjpeg cannot turn CMYK into anything else, so here it only looks for damage.
     jpeg_read_coefficients(&reader);
+    detail::require(!state_->hasReachedEnd || hasAllScans(reader), "is cut short");
     return cv::imdecode(
         {reinterpret_cast<const uchar*>(file_.data()), static_cast<int>(file_.size())},
         (isGrey ? cv::IMREAD_GRAYSCALE : cv::IMREAD_COLOR) | cv::IMREAD_IGNORE_ORIENTATION);
@@ -124,9 +143,19 @@ cv::Mat JpegFile::decode(Colours colours) {
     JSAMPROW row = pixels.ptr(y);
     jpeg_read_scanlines(&reader, &row, 1);
   }
-  jpeg_finish_decompress(&reader);
+  detail::require(!state_->hasReachedEnd || hasAllScans(reader), "is cut short");
+  // All pixels are there, so what follows them does not matter, unless zeros have stood in for
+  // data. The decoder has then not arrived at the end marker.
+  const size_t end = file_.size() - (state_->hasReachedEnd ? 0 : reader.src->bytes_in_buffer);
+  constexpr size_t kReadAhead = 16;
+  const bool isAtMarker =
+      !state_->hasReachedEnd && !state_->hasSpareData &&
+      (reader.unread_marker == JPEG_EOI || jpeg_input_complete(&reader) != 0 ||
+       file_.substr(end, kReadAhead).find("\xff\xd9") != std::string_view::npos);
+  detail::require(isAtMarker || !hasSectorOfZeros(file_.substr(headerBytes, end - headerBytes)),
+                  "is damaged (a stretch of it is zeros)");
   if (!isGrey) cv::cvtColor(pixels, pixels, cv::COLOR_RGB2BGR);
   return pixels;
 }
 
-}  // namespace annex::images
+}  // namespace annex::imageio

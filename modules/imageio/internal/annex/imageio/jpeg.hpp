@@ -4,11 +4,12 @@
 #include <memory>
 #include <string_view>
 
-#include "images/decoding.hpp"
+#include <annex/imageio/decoding.hpp>
 
-namespace annex::images {
+namespace annex::imageio {
 
-// Functions throw cv::Exception if the file is damaged. The file must outlive the object.
+// Functions throw cv::Exception if the file is damaged, which is judged by whether all its pixels
+// are there. The file must outlive the object.
 class JpegFile {
  public:
   static bool isOne(std::string_view file) { return file.substr(0, 3) == "\xff\xd8\xff"; }
@@ -32,4 +33,4 @@ class JpegFile {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace annex::images
+}  // namespace annex::imageio

@@ -1,41 +1,67 @@
-#include "images/decoding.hpp"
+#include <annex/imageio/decoding.hpp>
 
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
 #include <annex/detail/error.hpp>
 
-#include "images/jpeg.hpp"
-#include "images/tags.hpp"
-#include "images/tiff.hpp"
+#include <annex/imageio/jpeg.hpp>
+#include <annex/imageio/tags.hpp>
+#include "heif.hpp"
+#include "tiff.hpp"
 
-namespace annex::images {
+namespace annex::imageio {
 namespace {
 
 using detail::require;
 
+// The 1st and the 99th percentile, or zeros. The least value does not count, since rasters use one
+// such as 0 or -9999 for their gaps.
+cv::Vec2d bulkOf(const cv::Mat_<float>& values, double least) {
+  constexpr size_t kSamples = 1 << 16;
+  std::vector<float> some;
+  const size_t step = values.total() / kSamples | 1;
+  for (size_t i = 0; i < values.total(); i += step) {
+    if (const float value = values[0][i]; value > least) some.push_back(value);
+  }
+  if (some.empty()) return {};
+  std::sort(some.begin(), some.end());
+  return {some[some.size() / 100], some[some.size() - 1 - some.size() / 100]};
+}
+
 // Integers lose the bits that they do not use, so that 12-bit data in a 16-bit file are not dark.
-// Floats run from 0 to 1, or to their largest value.
+// Floats run from 0 to 1, or to their largest value. Where that would leave little contrast, as in
+// thermal counts or beside a highlight, the bulk of the values is stretched instead.
 void reduceToBytes(Decoded& image, bool isFloat) {
   cv::Mat values;
   image.pixels.reshape(1).convertTo(values, CV_32F);
-  constexpr double kNoData = 1e30;  // and above, as rasters mark their gaps
-  cv::threshold(values, values, kNoData, 0, cv::THRESH_TOZERO_INV);
-  cv::patchNaNs(values);
+  constexpr double kNoData = 1e30;  // and beyond, as rasters mark their gaps
+  cv::patchNaNs(values, -kNoData);
+  values.setTo(-kNoData, cv::abs(values) >= kNoData);
+  double least = 0;
   double largest = 0;
-  cv::minMaxLoc(values, nullptr, &largest);
-  const double white = isFloat ? std::max(largest, 1.0)
-                               : std::exp2(std::ceil(std::log2(std::max(largest, 255.0) + 1))) - 1;
-  values.reshape(image.pixels.channels()).convertTo(image.pixels, CV_8U, 255 / white);
-  image.conversion = cv::format("0 to %g", white);
+  cv::minMaxLoc(values, &least, &largest);
+  double black = 0;
+  double white = isFloat ? std::max(largest, 1.0)
+                         : std::exp2(std::ceil(std::log2(std::max(largest, 255.0) + 1))) - 1;
+  const cv::Vec2d bulk = bulkOf(values, least);
+  if (const double span = bulk[1] - bulk[0];
+      span > 0 && (span < white / 4 || bulk[0] < -span / 20)) {
+    black = bulk[0] - span / 20;
+    white = bulk[1] + span / 20;
+  }
+  // Clamping first keeps the conversion to integers from overflowing.
+  values = cv::max(cv::min(values - black, white - black), 0);
+  values.reshape(image.pixels.channels()).convertTo(image.pixels, CV_8U, 255 / (white - black));
+  image.conversion = cv::format("%g to %g", black, white);
 }
 
-// IMREAD_UNCHANGED keeps the alpha channel, and ignores the orientation of all but a TIFF.
+// IMREAD_UNCHANGED keeps the alpha channel, and ignores the orientation.
 cv::Mat storedPixelsOf(std::string_view file, Colours colours) {
   require(!file.empty(), "is empty");
   if (JpegFile::isOne(file)) return JpegFile(file).decode(colours);
-  const std::string upright = Tiff::isOne(file) ? Tiff(file).upright() : "";
-  if (!upright.empty()) file = upright;
+  if (isHeif(file)) return decodeHeif(file);
+  if (TiffFile::isOne(file)) return TiffFile(file).decode();
   try {
     return cv::imdecode(
         {reinterpret_cast<const uchar*>(file.data()), static_cast<int>(file.size())},
@@ -50,6 +76,7 @@ cv::Mat storedPixelsOf(std::string_view file, Colours colours) {
 Decoded inColours(cv::Mat stored, Colours colours) {
   require(!stored.empty(), "is damaged, or not an image that OpenCV can read");
   Decoded image;
+  if (stored.depth() == CV_16F) stored.convertTo(stored, CV_32F);
   if (stored.channels() % 2 == 0) {
     cv::extractChannel(stored, image.visible, stored.channels() - 1);
     image.visible = image.visible > 0;
@@ -81,9 +108,10 @@ Decoded decode(std::string_view file, Colours colours, Frame frame) {
   const cv::Mat stored = storedPixelsOf(file, colours);
   Decoded image = inColours(stored, colours);
   if (stored.depth() != CV_8U)
-    reduceToBytes(image, stored.depth() == CV_32F || stored.depth() == CV_64F);
+    reduceToBytes(image,
+                  stored.depth() == CV_16F || stored.depth() == CV_32F || stored.depth() == CV_64F);
   image.hasMorePictures = hasMorePictures(file);
-  const int orientation = frame == Frame::Shown ? orientationOf(file) : 1;
+  const int orientation = frame == Frame::Shown ? tagsOf(file).orientation : 1;
   turnUpright(image.pixels, orientation);
   turnUpright(image.visible, orientation);
   return image;
@@ -96,4 +124,4 @@ cv::Mat decodeMask(std::string_view file) {
   return kept;
 }
 
-}  // namespace annex::images
+}  // namespace annex::imageio

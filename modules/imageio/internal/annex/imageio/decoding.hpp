@@ -6,7 +6,7 @@
 
 #include <opencv2/core.hpp>
 
-namespace annex::images {
+namespace annex::imageio {
 
 constexpr size_t kMostFileBytes = INT32_MAX;
 
@@ -28,4 +28,7 @@ Decoded decode(std::string_view file, Colours colours, Frame frame);
 // In the stored frame: 0 where the file is black or transparent.
 cv::Mat decodeMask(std::string_view file);
 
-}  // namespace annex::images
+// The library that is loaded for the first HEIC file.
+std::string& heifLibraryName();
+
+}  // namespace annex::imageio
