@@ -17,8 +17,10 @@ annex_add_module(linalg_gpu
     src/cuda/elements.cu
     src/cuda/engine.cpp
     src/cuda/factorization.cpp
+    src/cuda/least_squares.cu
     src/cuda/libraries.cpp
     src/cuda/split_update.cu
+    src/cuda/structure.cu
     src/cuda/substitution.cu
     src/cuda/systems.cu
     src/cuda/tiled.cu)
@@ -28,13 +30,13 @@ target_link_libraries(annex_linalg_gpu PUBLIC annex::core PRIVATE $<BUILD_INTERF
 # dense.cpp chooses among these at run time.
 set(strip_options -ffp-contract=fast -fno-math-errno)
 set_source_files_properties(src/cpu/strip_baseline.cpp PROPERTIES
-  COMPILE_OPTIONS "${strip_options}" SKIP_PRECOMPILE_HEADERS ON)
+  COMPILE_OPTIONS "${strip_options}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   target_sources(annex_linalg_gpu PRIVATE src/cpu/strip_avx2.cpp src/cpu/strip_avx512.cpp)
   set_source_files_properties(src/cpu/strip_avx2.cpp PROPERTIES
-    COMPILE_OPTIONS "${strip_options};-mavx2;-mfma" SKIP_PRECOMPILE_HEADERS ON)
+    COMPILE_OPTIONS "${strip_options};-mavx2;-mfma")
   set_source_files_properties(src/cpu/strip_avx512.cpp PROPERTIES
-    COMPILE_OPTIONS "${strip_options};-mavx512f;-mfma" SKIP_PRECOMPILE_HEADERS ON)
+    COMPILE_OPTIONS "${strip_options};-mavx512f;-mfma")
 endif()
 
 if(ANNEX_WITH_CUDA)

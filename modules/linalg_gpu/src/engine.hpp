@@ -22,6 +22,9 @@ class Engine {
   virtual void invert(Context& context, View<const T> factor, View<T> inverse) const = 0;
   virtual void logDet(Context& context, View<const T> factor, View<double> out) const = 0;
 
+  // `structure` is 0 on entry.
+  virtual void findStructure(Context& context, View<const T> batch, View<int> structure) const = 0;
+
   // These two also refuse a pivot that is rounding noise.
   virtual void solveSystems(Context& context, const Systems<T>& systems) const = 0;
   virtual void invertMatrix(Context& context, View<const T> matrix, View<T> inverse,

@@ -37,7 +37,7 @@ struct Damper {
 };
 
 // A system whose status is not 0 gets the solution 0. x may be the matrices or the right-hand
-// sides.
+// sides, except in least squares.
 template <typename T>
 struct Systems {
   View<const T> matrices;

@@ -6,6 +6,7 @@
 #include <annex/detail/error.hpp>
 
 #include "arguments.hpp"
+#include "structure.hpp"
 
 namespace annex {
 namespace {
@@ -59,6 +60,25 @@ bool solveAs(const HostArray& a, const HostArray* b, const HostArray& x, bool no
   return linalg::cpu::solveSystem(system, 0) == 0;
 }
 
+// Up to order 3 OpenCV ignores the flag and uses Cramer's rule, which reads both triangles. Returns
+// the matrix if that matters.
+cv::Mat smallAndAsymmetric(cv::InputArray src, const HostArray& host, Stream& stream) {
+  const auto differs = [](const HostArray& a) {
+    const int found = a.type == CV_32F   ? linalg::cpu::structureOf(a.as<const float>())
+                      : a.type == CV_64F ? linalg::cpu::structureOf(a.as<const double>())
+                                         : 0;
+    return (found & MatrixStructure::Asymmetric) != 0;
+  };
+  const cv::Size size = host.type >= 0 ? cv::Size(host.bytes.cols, host.bytes.rows) : src.size();
+  if (size.width != size.height || size.width > 3 || (host.type >= 0 && !differs(host))) return {};
+  const cv::Mat matrix = detail::onHost(src, stream);
+  return differs(HostArray(matrix)) ? matrix : cv::Mat();
+}
+
+bool overlaps(const GpuMat& a, const GpuMat& b) {
+  return a.data < b.data + b.step * b.rows && b.data < a.data + a.step * a.rows;
+}
+
 // Solves for `b`, or if that is null, inverts. Returns nothing if the call must take the general
 // way, which also names errors.
 std::optional<bool> solveOnHost(const HostArray& a, const HostArray* b, cv::OutputArray dst,
@@ -71,6 +91,10 @@ std::optional<bool> solveOnHost(const HostArray& a, const HostArray* b, cv::Outp
     return std::nullopt;
   if (1.0 * rows * order * (order + 6.0 * sides) > 6 * kLeastWorkForGpu &&
       stream.backend() != Backend::CPU)
+    return std::nullopt;
+  // Least squares may read its input again after it has written a solution.
+  if (const HostArray x(dst); normal && x.bytes.data != nullptr &&
+                              (x.bytes.data == a.bytes.data || x.bytes.data == b->bytes.data))
     return std::nullopt;
   const auto solveInto = [&](const HostArray& x) {
     return a.type == CV_32F ? solveAs<float>(a, b, x, normal) : solveAs<double>(a, b, x, normal);
@@ -123,18 +147,38 @@ void solveAll(const Batch& batch, cv::OutputArray x, cv::OutputArray status, cv:
   linalg::Status pivots(status, batch.count, stream, batch.owner);
   Result result(x, {batch.sides.cols, batch.count * matrices.cols}, matrices.type(), stream,
                 (std::string(batch.owner) + ": x").c_str());
+  const auto apart = [&](const GpuMat& input) {
+    return batch.isLeastSquares && overlaps(input, result.mat()) ? input.clone(stream) : input;
+  };
+  const GpuMat left = apart(matrices);
+  const GpuMat right = apart(batch.sides);
   withEngine(matrices.type(), stream, [&](const auto& engine, auto& context, auto zero) {
     using T = decltype(zero);
-    engine.solveSystems(
-        context, {viewOf<const T>(matrices), viewOf<const T>(batch.sides), viewOf<T>(result.mat()),
-                  pivots.view(), matrices.rows / batch.count, batch.isLeastSquares,
-                  viewOf<const T>(lambdas), kind == Damping::Diagonal});
+    engine.solveSystems(context,
+                        {viewOf<const T>(left), viewOf<const T>(right), viewOf<T>(result.mat()),
+                         pivots.view(), matrices.rows / batch.count, batch.isLeastSquares,
+                         viewOf<const T>(lambdas), kind == Damping::Diagonal});
   });
   result.finish();
   pivots.finish("is not positive, or is only rounding noise");
 }
 
 }  // namespace
+
+void findStructure(cv::InputArray src, cv::OutputArray structure, Stream& stream) {
+  static_assert(linalg::kHasLower == MatrixStructure::HasLower &&
+                linalg::kHasUpper == MatrixStructure::HasUpper &&
+                linalg::kAsymmetric == MatrixStructure::Asymmetric);
+  const Input matrices(src, stream, "findStructure: src");
+  if (matrices.mat().empty()) return detail::releaseOutput(structure);
+  Result result(structure, {1, matrices.batch()}, CV_32S, stream, "findStructure: structure");
+  result.mat().setTo(0, stream);
+  withEngine(matrices.mat().type(), stream, [&](const auto& engine, auto& context, auto zero) {
+    engine.findStructure(context, viewOf<const decltype(zero)>(matrices.mat()),
+                         viewOf<int>(result.mat()));
+  });
+  result.finish();
+}
 
 void solveBatch(cv::InputArray src, cv::InputArray rhs, cv::OutputArray x, cv::OutputArray status,
                 cv::InputArray damping, Damping kind, Stream& stream) {
@@ -165,7 +209,16 @@ bool solve(cv::InputArray src1, cv::InputArray src2, cv::OutputArray dst, int fl
           " but must be DECOMP_CHOLESKY, alone or with DECOMP_NORMAL");
   const bool normal = (flags & cv::DECOMP_NORMAL) != 0;
   const HostArray rhs(src2);
-  if (const auto solved = solveOnHost(HostArray(src1), &rhs, dst, normal, stream)) return *solved;
+  const HostArray host(src1);
+  if (const cv::Mat small = normal ? cv::Mat() : smallAndAsymmetric(src1, host, stream);
+      !small.empty() && src2.size() == cv::Size(1, small.rows) && src2.type() == small.type()) {
+    cv::Mat x;
+    const bool solved = cv::solve(small, detail::onHost(src2, stream), x, flags);
+    detail::deliver(solved ? x : cv::Mat::zeros(small.rows, 1, small.type()), dst, stream,
+                    "solve: dst");
+    return solved;
+  }
+  if (const auto solved = solveOnHost(host, &rhs, dst, normal, stream)) return *solved;
   const Input matrix(src1, stream, "solve: src1");
   const Input sides(src2, stream, "solve: src2");
   const GpuMat& a = matrix.mat();
@@ -179,8 +232,14 @@ bool solve(cv::InputArray src1, cv::InputArray src2, cv::OutputArray dst, int fl
 
 double invert(cv::InputArray src, cv::OutputArray dst, int flags, Stream& stream) {
   require(flags == cv::DECOMP_CHOLESKY, "invert: flags is ", flags, " but must be DECOMP_CHOLESKY");
-  if (const auto solved = solveOnHost(HostArray(src), nullptr, dst, false, stream))
-    return *solved ? 1 : 0;
+  const HostArray host(src);
+  if (const cv::Mat small = smallAndAsymmetric(src, host, stream); !small.empty()) {
+    cv::Mat inverse;
+    const double result = cv::invert(small, inverse, flags);
+    detail::deliver(inverse, dst, stream, "invert: dst");
+    return result;
+  }
+  if (const auto solved = solveOnHost(host, nullptr, dst, false, stream)) return *solved ? 1 : 0;
   const Input matrix(src, stream, "invert: src");
   matrix.requireSquare();
   const GpuMat& a = matrix.mat();

@@ -62,6 +62,20 @@ ANNEX_API void choleskyInvert(cv::InputArray factor, cv::OutputArray inverse,
 ANNEX_API void choleskyLogDet(cv::InputArray factor, cv::OutputArray logDet,
                               Stream& stream = Stream::Null());
 
+/// The flags of findStructure().
+struct MatrixStructure {
+  enum {
+    HasLower = 1,    ///< an entry below the diagonal is not 0
+    HasUpper = 2,    ///< one above it
+    Asymmetric = 4,  ///< the triangles differ by more than rounding
+  };
+};
+
+/// The MatrixStructure of each matrix of a batch, as a CV_32S row each. The other functions do not
+/// look at the upper triangle, so this is how to check a matrix of unknown origin first.
+ANNEX_API void findStructure(cv::InputArray src, cv::OutputArray structure,
+                             Stream& stream = Stream::Null());
+
 /// What a damping value lambda adds to a matrix A.
 enum class Damping {
   Identity = 0,  ///< lambda I, as in Levenberg's method
@@ -78,9 +92,12 @@ ANNEX_API void solveBatch(cv::InputArray src, cv::InputArray rhs, cv::OutputArra
                           cv::InputArray damping = cv::noArray(), Damping kind = Damping::Identity,
                           Stream& stream = Stream::Null());
 
-/// Minimises |J x - r| for `count` matrices J of one size, one below the other: solveBatch() of
-/// J^T J and J^T r. A Levenberg-Marquardt step subtracts x from the parameters. Rows of zeros pad a
-/// problem that has fewer residuals.
+/// Minimises |J x - r| for `count` matrices J of one size, one below the other. A
+/// Levenberg-Marquardt step subtracts x from the parameters. Rows of zeros pad a problem that has
+/// fewer residuals.
+///
+/// It is solveBatch() of J^T J and J^T r or, where that would lose digits, QR in double. `status`
+/// is the first column, from 1, that depends on those before it to within rounding.
 ANNEX_API void leastSquaresBatch(cv::InputArray jacobians, cv::InputArray residuals, int count,
                                  cv::OutputArray x, cv::OutputArray status = cv::noArray(),
                                  cv::InputArray damping = cv::noArray(),
@@ -88,7 +105,8 @@ ANNEX_API void leastSquaresBatch(cv::InputArray jacobians, cv::InputArray residu
 
 /// cv::solve for one matrix. `flags` must be cv::DECOMP_CHOLESKY, with cv::DECOMP_NORMAL for least
 /// squares. Blocks. If a pivot is bad, as in solveBatch(), sets `dst` to 0 and returns false. A
-/// small system in host memory is solved on the CPU, whatever the stream.
+/// small system in host memory is solved on the CPU, whatever the stream. As in OpenCV, a matrix up
+/// to order 3 need not be symmetric.
 ANNEX_API bool solve(cv::InputArray src1, cv::InputArray src2, cv::OutputArray dst, int flags,
                      Stream& stream = Stream::Null());
 

@@ -6,6 +6,9 @@
 
 #include "cpu/strip.hpp"
 
+#include <annex/detail/instruction_set.hpp>
+#include <annex/detail/parallel_for.hpp>
+
 namespace annex::linalg::cpu {
 namespace {
 
@@ -17,11 +20,10 @@ using detail::offsetOf;
 constexpr int kDepth = 192;
 constexpr int kTaskRows = 96;
 
-// Also follows cv::setUseOptimized() and OPENCV_CPU_DISABLE.
 const InstructionSet& bestSet() {
 #ifdef __x86_64__
-  if (cv::checkHardwareSupport(CV_CPU_AVX512_SKX)) return kAvx512;
-  if (cv::checkHardwareSupport(CV_CPU_AVX2) && cv::checkHardwareSupport(CV_CPU_FMA3)) return kAvx2;
+  if (detail::cpuHas(detail::InstructionSet::Avx512)) return kAvx512;
+  if (detail::cpuHas(detail::InstructionSet::Avx2)) return kAvx2;
 #endif
   return kBaseline;
 }
@@ -50,11 +52,11 @@ class Scratch {
 // are worth waking them.
 template <typename Body>
 void forParts(int total, int part, double multiplications, Body body) {
-  const auto run = [&](const cv::Range& range) {
-    for (int i = range.start; i < range.end; ++i) body(i * part, std::min(part, total - i * part));
+  const auto run = [&](int first, int end) {
+    for (int i = first; i < end; ++i) body(i * part, std::min(part, total - i * part));
   };
-  const cv::Range all(0, divUp(total, part));
-  multiplications < 1e6 || all.end < 2 ? run(all) : cv::parallel_for_(all, run);
+  const int parts = divUp(total, part);
+  multiplications < 1e6 ? run(0, parts) : detail::parallelForRanges(parts, run, parts);
 }
 
 template <typename T>

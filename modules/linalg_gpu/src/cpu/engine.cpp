@@ -7,6 +7,8 @@
 #include "cpu/dense.hpp"
 #include "cpu/systems.hpp"
 
+#include <annex/detail/parallel_for.hpp>
+
 namespace annex::linalg {
 namespace {
 
@@ -21,23 +23,13 @@ auto mapOf(View<T> view) {
                                           Eigen::OuterStride<>(view.step / sizeof(T)));
 }
 
-template <typename Body>
-void forMatrices(int count, Body body) {
-  // OpenCV runs a nested parallel loop on one thread, so a single matrix must skip this outer loop.
-  if (count == 1) return body(0);
-  const auto run = [&](const cv::Range& range) {
-    for (int i = range.start; i < range.end; ++i) body(i);
-  };
-  cv::parallel_for_({0, count}, run, 8.0 * cv::getNumThreads());
-}
-
 template <typename T>
 class CpuEngine final : public Engine<T> {
  public:
   void factor(Context&, View<const T> src, View<T> dst, View<int> status,
               const CholeskyOptions&) const override {
     const int order = src.cols;
-    forMatrices(status.rows, [&](int index) {
+    detail::parallelFor(status.rows, [&](int index) {
       const View<T> out = matrixOf(dst, index, order);
       for (int y = 0; y < order; ++y) {
         std::memmove(out.row(y), src.row(index * order + y), sizeof(T) * (y + 1));
@@ -49,20 +41,20 @@ class CpuEngine final : public Engine<T> {
 
   void solve(Context&, View<const T> factor, View<T> x, Passes passes) const override {
     const int order = factor.cols;
-    forMatrices(factor.rows / order, [&](int index) {
+    detail::parallelFor(factor.rows / order, [&](int index) {
       cpu::Dense<T>::solve(matrixOf(factor, index, order), matrixOf(x, index, order), passes);
     });
   }
 
   void invert(Context&, View<const T> factor, View<T> inverse) const override {
     const int order = factor.cols;
-    forMatrices(factor.rows / order, [&](int index) {
+    detail::parallelFor(factor.rows / order, [&](int index) {
       cpu::Dense<T>::invert(matrixOf(factor, index, order), matrixOf(inverse, index, order));
     });
   }
 
   void logDet(Context&, View<const T> factor, View<double> out) const override {
-    forMatrices(out.rows, [&](int index) {
+    detail::parallelFor(out.rows, [&](int index) {
       const auto lower = mapOf(matrixOf(factor, index, factor.cols));
       double sum = 0;
       for (int i = 0; i < factor.cols; ++i) sum += std::log(double{lower(i, i)});
@@ -70,9 +62,16 @@ class CpuEngine final : public Engine<T> {
     });
   }
 
+  void findStructure(Context&, View<const T> batch, View<int> structure) const override {
+    detail::parallelFor(structure.rows, [&](int index) {
+      structure(index, 0) = cpu::structureOf(matrixOf(batch, index, batch.cols));
+    });
+  }
+
   void solveSystems(Context&, const Systems<T>& systems) const override {
-    forMatrices(systems.count(),
-                [&](int index) { systems.status(index, 0) = cpu::solveSystem(systems, index); });
+    detail::parallelFor(systems.count(), [&](int index) {
+      systems.status(index, 0) = cpu::solveSystem(systems, index);
+    });
   }
 
   void invertMatrix(Context&, View<const T> matrix, View<T> inverse,

@@ -5,7 +5,11 @@
 
 #include <opencv2/core.hpp>
 
+#include <annex/detail/parallel_for.hpp>
+
 #include "cpu/dense.hpp"
+#include "least_squares.hpp"
+#include "structure.hpp"
 
 namespace annex::linalg::cpu {
 namespace {
@@ -122,23 +126,52 @@ int solveInStrips(View<const T> matrix, const Damper<T>& damper, View<const T> r
 template <typename T>
 int solveSquare(const View<const T>& matrix, const Damper<T>& damper, const View<const T>& rhs,
                 const View<T>& x) {
-  const bool isSmall = matrix.cols <= (x.cols <= 2 ? kLargestScalar : kLargestUnrolled);
+  const bool isSmall = matrix.cols <= (x.cols <= 1 + kProbes ? kLargestScalar : kLargestUnrolled);
   int status = isSmall ? solveScalar(matrix, damper, rhs, x) : -1;
   if (status < 0) status = solveInStrips(matrix, damper, rhs, x);
   for (int y = 0; y < x.rows && status != 0; ++y) std::fill_n(x.row(y), x.cols, T{0});
   return status;
 }
 
+// Returns kIllConditioned if the solution may be poor.
 template <typename T>
-int solveLeastSquares(View<const T> a, const Damper<T>& damper, View<const T> rhs, View<T> x) {
+int solveNormalEquations(View<const T> a, const Damper<T>& damper, View<const T> rhs, View<T> x) {
   const int order = a.cols;
-  const int cols = order + x.cols;
+  const int cols = order + x.cols + kProbes;
   cv::AutoBuffer<T> buffer(offsetOf(order, cols));
   const View<T> normal{buffer.data(), cols * sizeof(T), order, order};
-  const View<T> sides{buffer.data() + order, normal.step, order, x.cols};
+  const View<T> sides{buffer.data() + order, normal.step, order, x.cols + kProbes};
   Dense<T>::crossProduct(a, a, normal);
-  Dense<T>::crossProduct(a, rhs, sides);
-  return solveSquare(readOnly(normal), damper, readOnly(sides), x);
+  Dense<T>::crossProduct(a, rhs, {sides.data, sides.step, order, x.cols});
+  for (int y = 0; y < order; ++y) {
+    for (int probe = 0; probe < kProbes; ++probe)
+      sides(y, x.cols + probe) = std::sqrt(damper(normal(y, y))) * probeEntry<T>(probe, y);
+  }
+  const int status = solveSquare(readOnly(normal), damper, readOnly(sides), sides);
+  bool isGood = true;
+  for (int y = 0; y < order; ++y) {
+    for (int col = 0; col < sides.cols; ++col) {
+      isGood &= col < x.cols ? std::isfinite(x(y, col) = sides(y, col))
+                             : allowsNormalEquations(sides(y, col), damper(normal(y, y)));
+    }
+  }
+  return isGood || !hasQr(damper) ? status : kIllConditioned;
+}
+
+template <typename T>
+int solveLeastSquares(View<const T> a, const Damper<T>& damper, View<const T> rhs, View<T> x) {
+  int status = solveNormalEquations(a, damper, rhs, x);
+  if (status == 0) return 0;
+  const Systems<T> system{
+      a, rhs, x, {&status, 0, 1, 1}, a.rows, true, {&damper.value, 0, 1, 1}, damper.isRelative};
+  std::vector<std::vector<double>> memory;
+  solveByQr(
+      system, 0, 1, [&](size_t size) { return memory.emplace_back(size).data(); },
+      [](const QrLevel<T>& level, int items) {
+        detail::parallelFor(
+            items, [&](int item) { QrPart<T, detail::ThreadGroup<32>>(level, item).run(); });
+      });
+  return status;
 }
 
 }  // namespace
@@ -157,6 +190,22 @@ int invertMatrix(View<const T> matrix, View<T> inverse) {
   return solveSquare<T>(matrix, {}, {}, inverse);
 }
 
+template <typename T>
+int structureOf(View<const T> a) {
+  // Tiles keep the columns of the upper triangle in the cache.
+  constexpr int kTile = 32;
+  int found = 0;
+  for (int left = 0; left < a.cols; left += kTile) {
+    for (int y = left; y < a.rows; ++y) {
+      for (int x = left; x < std::min(left + kTile, y); ++x)
+        found |= linalg::structureOf(a(y, x), a(x, y), a(y, y), a(x, x));
+    }
+  }
+  return found;
+}
+
+template int structureOf(View<const float>);
+template int structureOf(View<const double>);
 template int solveSystem(const Systems<float>&, int);
 template int solveSystem(const Systems<double>&, int);
 template int invertMatrix(View<const float>, View<float>);

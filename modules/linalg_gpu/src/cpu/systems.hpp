@@ -13,4 +13,8 @@ int solveSystem(const Systems<T>& systems, int index);
 template <typename T>
 int invertMatrix(View<const T> matrix, View<T> inverse);
 
+// The flags of structure.hpp.
+template <typename T>
+int structureOf(View<const T> a);
+
 }  // namespace annex::linalg::cpu

@@ -6,6 +6,7 @@
 
 #include "cuda/factorization.hpp"
 #include "cuda/libraries.hpp"
+#include "least_squares.hpp"
 
 namespace annex::linalg {
 namespace cuda {
@@ -58,20 +59,20 @@ class CudaEngine final : public Engine<T> {
     sumLogDiagonals(factor, out, cudaStreamOf(context));
   }
 
+  void findStructure(Context& context, View<const T> batch, View<int> structure) const override {
+    const DeviceScope scope(context.device());
+    cuda::findStructure(batch, structure, cudaStreamOf(context));
+  }
+
   void solveSystems(Context& context, const Systems<T>& systems) const override {
     const DeviceScope scope(context.device());
     cudaStream_t stream = cudaStreamOf(context);
+    if (systems.isLeastSquares) {
+      solveNormalEquations(context, systems);
+      return solveFailuresByQr(context, systems);
+    }
     if (canSolveInOneLaunch(systems)) return solveInOneLaunch(systems, stream);
     const Work<T> square(context, systems.x.rows, systems.order());
-    if (systems.isLeastSquares) {
-      const Work<T> sides(context, systems.x.rows, systems.x.cols);
-      for (const auto& [right, product] :
-           {std::pair(systems.matrices, square.view), std::pair(systems.rhs, sides.view)})
-        Libraries<T>::crossProduct(context, systems.matrices, right, product, systems.count());
-      return solveSystems(context,
-                          {readOnly(square.view), readOnly(sides.view), systems.x, systems.status,
-                           systems.order(), false, systems.damping, systems.isDampingRelative});
-    }
     factorStrictly(context, systems, square.view);
     if (systems.x.data != systems.rhs.data) copySides(systems, stream);
     solve(context, readOnly(square.view), systems.x, {});
@@ -89,6 +90,22 @@ class CudaEngine final : public Engine<T> {
   }
 
  private:
+  void solveNormalEquations(Context& context, const Systems<T>& systems) const {
+    if (canSolveInOneLaunch(systems)) return solveInOneLaunch(systems, cudaStreamOf(context));
+    const Work<T> square(context, systems.x.rows, systems.order());
+    const Work<T> sides(context, systems.x.rows, systems.x.cols + kProbes);
+    const View<T> given{sides.view.data, sides.view.step, systems.x.rows, systems.x.cols};
+    for (const auto& [right, product] :
+         {std::pair(systems.matrices, square.view), std::pair(systems.rhs, given)})
+      Libraries<T>::crossProduct(context, systems.matrices, right, product, systems.count());
+    const Systems<T> normal{readOnly(square.view), readOnly(sides.view),     sides.view,
+                            systems.status,        systems.order(),          false,
+                            systems.damping,       systems.isDampingRelative};
+    writeProbes(context, normal, sides.view);
+    solveSystems(context, normal);
+    takeSolutions(context, normal, systems.x);
+  }
+
   static void factorStrictly(Context& context, const Systems<T>& systems, View<T> factors) {
     cudaStream_t stream = cudaStreamOf(context);
     const bool isDamped = systems.damping.rows > 0;

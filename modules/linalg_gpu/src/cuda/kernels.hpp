@@ -3,6 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <annex/detail/context.hpp>
+
 #include "refinement.hpp"
 
 namespace annex::linalg::cuda {
@@ -104,5 +106,18 @@ void listAddresses(const void* first, size_t stride, int count, void** addresses
 void narrow(const Narrowing& job, cudaStream_t stream);
 void measure(const Correction& job, cudaStream_t stream);
 void correct(const Correction& job, cudaStream_t stream);
+
+// least_squares.cu. The last columns of `sides` and of normal.x are the probes.
+template <typename T>
+void writeProbes(detail::Context& context, const Systems<T>& normal, View<T> sides);
+// Copies the other columns to `x`, and marks the systems that are ill-conditioned.
+template <typename T>
+void takeSolutions(detail::Context& context, const Systems<T>& normal, View<T> x);
+template <typename T>
+void solveFailuresByQr(detail::Context& context, const Systems<T>& systems);
+
+// structure.cu
+template <typename T>
+void findStructure(View<const T> batch, View<int> structure, cudaStream_t stream);
 
 }  // namespace annex::linalg::cuda

@@ -2,6 +2,7 @@
 #include <annex/detail/cuda/runtime.hpp>
 
 #include "cuda/triangle.cuh"
+#include "least_squares.hpp"
 
 namespace annex::linalg::cuda {
 namespace {
@@ -112,7 +113,16 @@ __global__ void __launch_bounds__(kSmallWarps* kWarpSize) smallKernel(const Syst
   factor(piece);
   const PieceSolver<T, N> solver(piece);
   const int bad = firstOf<N>(isRow && detail::isNoise(solver.root() * solver.root(), diagonal, y));
-  if (isRow && y == 0) systems.status(index, 0) = bad;
+  bool isDoubtful = false;
+  if constexpr (IsLeastSquares) {
+#pragma unroll 1
+    for (int probe = 0; probe < kProbes; ++probe) {
+      const T entry = isRow ? sqrt(diagonal) * probeEntry<T>(probe, y) : 0;
+      isDoubtful |= !allowsNormalEquations(solver.backward(solver.forward(entry)), diagonal);
+    }
+    isDoubtful = firstOf<N>(isRow && (isDoubtful || !isfinite(side))) != 0 && hasQr(damper);
+  }
+  if (isRow && y == 0) systems.status(index, 0) = isDoubtful ? kIllConditioned : bad;
 #pragma unroll 1
   for (int col = 0; col < systems.x.cols; ++col) {
     if (col > 0) side = isRow ? rhs(y, col) : 0;
