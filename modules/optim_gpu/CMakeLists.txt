@@ -7,6 +7,11 @@ annex_add_module(optim_gpu
     src/session.cpp
     src/session_file.cpp
     src/solvers.cpp
+    src/constraints/equalities.cpp
+    src/constraints/handler.cpp
+    src/constraints/quadratic_program.cpp
+    src/constraints/sqp.cpp
+  SEPARATE_SOURCES
     src/cpu/stepper.cpp
   CUDA_SOURCES
     src/cuda/stepper.cpp

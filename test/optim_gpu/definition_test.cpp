@@ -53,6 +53,7 @@ TEST_P(Definitions, EvolutionUsesDistinctDonorsAndOneForcedCoordinate) {
     const cv::Ptr<DifferentialEvolution> optimizer = DifferentialEvolution::create(strategy);
     optimizer->setCrossover(0);
     optimizer->setWeight(0.37);
+    optimizer->setDither(0);
     const Steps steps = watch(*optimizer, 35, 5, 30);
     cv::Mat_<double> parents = steps[0].clone();
     for (size_t step = 1; step < steps.size(); ++step) {

@@ -14,31 +14,31 @@ ANNEX_SUITE(QualityAtScale);
 constexpr int kDims = 30;
 constexpr int kEvaluations = 300000;
 
-// Of ten runs.
-double medianOf(const std::string& name, Kind kind) {
+double medianOf(const std::string& name, Kind kind, bool isFullScale) {
+  const int runs = isFullScale ? 10 : 2;
   const auto optimizer = optimizerFor(name, kind, kDims, kEvaluations);
-  optimizer->setRuns(10);
+  optimizer->setRuns(runs);
   cv::Mat x;
   optimizer->minimize(x);
   std::vector<double> costs;
   for (const auto& result : optimizer->getResults()) costs.push_back(result.cost);
   std::sort(costs.begin(), costs.end());
-  const double median = (costs[4] + costs[5]) / 2;
+  const double median = (costs[runs / 2 - 1] + costs[runs / 2]) / 2;
   std::cout << name << " on function " << static_cast<int>(kind) << ": " << median << '\n';
   return median;
 }
 
 TEST_P(QualityAtScale, DifferentialEvolution) {
   for (const Kind kind : {Kind::Sphere, Kind::Ackley, Kind::Griewank})
-    EXPECT_LE(medianOf("lshade", kind), 1e-8);
-  EXPECT_LE(medianOf("lshade", Kind::Rastrigin), 1e-3);
-  EXPECT_LE(medianOf("lshade", Kind::Rosenbrock), 1.5);
+    EXPECT_LE(medianOf("lshade", kind, isFullScale()), 1e-8);
+  EXPECT_LE(medianOf("lshade", Kind::Rastrigin, isFullScale()), 1e-3);
+  EXPECT_LE(medianOf("lshade", Kind::Rosenbrock, isFullScale()), 1.5);
 }
 
 // The bounds are the medians of pagmo's improved harmony search.
 TEST_P(QualityAtScale, HarmonySearch) {
-  EXPECT_LE(medianOf("harmony", Kind::Sphere), 0.46);
-  EXPECT_LE(medianOf("harmony", Kind::Rastrigin), 1.14);
+  EXPECT_LE(medianOf("harmony", Kind::Sphere, isFullScale()), 0.46);
+  EXPECT_LE(medianOf("harmony", Kind::Rastrigin, isFullScale()), 1.14);
 }
 
 TEST_P(QualityAtScale, ScatterSearchAndBacterialForaging) {
@@ -51,8 +51,8 @@ TEST_P(QualityAtScale, ScatterSearchAndBacterialForaging) {
     byChance = std::min(byChance, function->calc(x.ptr<double>()));
   }
   for (const char* name : {"scatter", "foraging"}) {
-    EXPECT_LE(medianOf(name, Kind::Sphere), 1e-2);
-    EXPECT_LE(medianOf(name, Kind::Rosenbrock), byChance / 100);
+    EXPECT_LE(medianOf(name, Kind::Sphere, isFullScale()), 1e-2);
+    EXPECT_LE(medianOf(name, Kind::Rosenbrock, isFullScale()), byChance / 100);
   }
 }
 

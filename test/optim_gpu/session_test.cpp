@@ -10,7 +10,7 @@ namespace {
 
 ANNEX_SUITE(Sessions);
 
-constexpr int kDims = 3;
+constexpr int kSessionDims = 3;
 
 double bowl(const double* x) {
   return std::abs(x[0] - 3) + 2 * x[1] * x[1] + std::abs(x[2] + x[0]);
@@ -34,8 +34,9 @@ std::vector<GlobalOptimizer::Result> finish(OptimizerSession& session) {
 }
 
 cv::Ptr<GlobalOptimizer> polishing(const std::string& name) {
-  cv::Ptr<GlobalOptimizer> optimizer = optimizerFor(name + "+polish", Kind::Sphere, kDims, 400);
-  optimizer->setFunction(cv::makePtr<HostFunction>(kDims, bowl));
+  cv::Ptr<GlobalOptimizer> optimizer =
+      optimizerFor(name + "+polish", Kind::Sphere, kSessionDims, 400);
+  optimizer->setFunction(cv::makePtr<HostFunction>(kSessionDims, bowl));
   optimizer->setPopulationSize(11);
   optimizer->setRuns(2);
   return optimizer;
@@ -59,7 +60,7 @@ TEST_P(Sessions, MakeTheSearchOfMinimize) {
     SCOPED_TRACE(name);
     const cv::Ptr<GlobalOptimizer> optimizer = polishing(name);
     optimizer->minimize(cv::noArray());
-    expectSame(finish(*optimizer->start(kDims, CV_64F, stream)), optimizer->getResults());
+    expectSame(finish(*optimizer->start(kSessionDims, CV_64F, stream)), optimizer->getResults());
   }
 }
 
@@ -72,7 +73,7 @@ TEST_P(Sessions, GoOnFromAFileAsIfNeverStopped) {
     const int type = count % 2 == 0 ? CV_64F : CV_32F;
     const std::string path = folder / files[count++ % 3];
     const cv::Ptr<GlobalOptimizer> optimizer = polishing(name);
-    cv::Ptr<OptimizerSession> session = optimizer->start(kDims, type);
+    cv::Ptr<OptimizerSession> session = optimizer->start(kSessionDims, type);
     for (int i = 0; i % 4 != 0 || i < 100; ++i) {
       // Also between an ask and its tell.
       if (cv::Mat points; i % 8 == 4) session->ask(points);
@@ -82,7 +83,7 @@ TEST_P(Sessions, GoOnFromAFileAsIfNeverStopped) {
       }
       if (!step(*session)) break;
     }
-    expectSame(finish(*session), finish(*optimizer->start(kDims, type)));
+    expectSame(finish(*session), finish(*optimizer->start(kSessionDims, type)));
   }
 }
 
@@ -100,7 +101,7 @@ TEST_P(Sessions, TakeDeviceArraysAndConstraints) {
 }
 
 TEST_P(Sessions, MisuseAndDamageAreNamed) {
-  const cv::Ptr<OptimizerSession> session = polishing("rand")->start(kDims);
+  const cv::Ptr<OptimizerSession> session = polishing("rand")->start(kSessionDims);
   cv::Mat first;
   cv::Mat again;
   session->ask(first);

@@ -51,9 +51,8 @@ std::vector<GlobalOptimizer::Result> solveAs(const Problem& problem, const Funct
   // The time that one launch aims for. It is short enough for progress reports and for a display
   // GPU's watchdog, and long enough that the launch overhead is small.
   constexpr std::chrono::milliseconds kSlice(20);
-  const Fused<T>* fused = constraints.empty() && problem.isInteger.empty()
-                              ? fusedOf<T>(function, problem.owner)
-                              : nullptr;
+  const Fused<T>* fused =
+      constraints.empty() && problem.isInteger.empty() ? fusedOf<T>(function) : nullptr;
   std::vector<BatchFunction::Callback> callbacks;
   if (fused == nullptr) callbacks.push_back(callbackOf<T>(function, stream, problem.owner));
   for (const cv::Ptr<Function>& constraint : constraints)
@@ -62,6 +61,9 @@ std::vector<GlobalOptimizer::Result> solveAs(const Problem& problem, const Funct
   int steps = 1;
   for (auto reported = Clock::now() - kSlice; search.isRunning();) {
     const auto start = Clock::now();
+    // Any other algorithm has two launches a step on the GPU, even after its end.
+    if (!fusesObjective(search.method()) && stream.backend() == Backend::CUDA)
+      steps = std::min(steps, 64);
     fused != nullptr ? search.advance(steps) : stepThrough(search, callbacks);
     const auto now = Clock::now();
     const double ratio = std::chrono::duration<double>(kSlice) / (now - start + Clock::duration(1));

@@ -50,8 +50,8 @@ class ShiftedLauncher final : public Launcher<T> {
   int launch(const Job<T>& job, void* stream) const override {
     return kernels_->launch(job, stream);
   }
-  int evaluate(const T* points, int count, int dims, T* costs, void* stream) const override {
-    return kernels_->evaluate(points, count, dims, costs, stream);
+  int evaluate(const PointBatch<T>& batch, void* stream) const override {
+    return kernels_->evaluate(batch, stream);
   }
 
  private:
@@ -66,7 +66,6 @@ class BuiltIn final : public TestFunction, public Fused<T> {
   BuiltIn(Kind kind, const std::vector<double>& shift)
       : kind_(static_cast<int>(kind)), shift_(shift.begin(), shift.end()) {}
 
-  int jobVersion() const override { return kJobVersion; }
   int getDims() const override { return static_cast<int>(shift_.size()); }
   double calc(const double* x) const override {
     return evaluate(std::vector<T>(x, x + getDims()).data());
@@ -95,14 +94,6 @@ int typeOf(const Function& function) {
 }
 
 template <typename T>
-const Fused<T>* fusedOf(const Function& function, const std::string& owner) {
-  const auto* fused = dynamic_cast<const Fused<T>*>(&function);
-  detail::require(fused == nullptr || fused->jobVersion() == kJobVersion, owner,
-                  ": the objective was compiled for another release; compile it again");
-  return fused;
-}
-
-template <typename T>
 BatchFunction::Callback callbackOf(const Function& function, [[maybe_unused]] Stream& stream,
                                    const std::string& owner) {
   if (const auto* batched = dynamic_cast<const CallbackFunction*>(&function)) {
@@ -110,7 +101,7 @@ BatchFunction::Callback callbackOf(const Function& function, [[maybe_unused]] St
                     ": a BatchFunction that is a constraint must have the objective's type");
     return std::cref(batched->callback);
   }
-  if (const Fused<T>* fused = fusedOf<T>(function, owner)) {
+  if (const Fused<T>* fused = fusedOf<T>(function)) {
 #ifdef ANNEX_WITH_CUDA
     if (stream.backend() == Backend::CUDA) return cudaCallbackOf(*fused, stream);
 #endif
@@ -127,14 +118,16 @@ BatchFunction::Callback callbackOf(const Function& function, [[maybe_unused]] St
   };
 }
 
-template const Fused<float>* fusedOf(const Function&, const std::string&);
-template const Fused<double>* fusedOf(const Function&, const std::string&);
 template BatchFunction::Callback callbackOf<float>(const Function&, Stream&, const std::string&);
 template BatchFunction::Callback callbackOf<double>(const Function&, Stream&, const std::string&);
 
+cv::Mat onHost(cv::InputArray array) {
+  return detail::onDevice(array) ? detail::onHost(array, Stream::Null()) : array.getMat();
+}
+
 std::vector<double> valuesOf(cv::InputArray array, const char* name) {
   if (array.empty()) return {};
-  const cv::Mat host = detail::onHost(array, Stream::Null());
+  const cv::Mat host = onHost(array);
   detail::require(host.channels() == 1 && host.dims <= 2 && (host.rows == 1 || host.cols == 1),
                   name, " must be one row or column of one channel");
   const cv::Mat_<double> values = host;

@@ -16,7 +16,9 @@ int typeOf(const Function& function);
 
 // Null if it is not fused, or has another precision.
 template <typename T>
-const Fused<T>* fusedOf(const Function& function, const std::string& owner);
+const Fused<T>* fusedOf(const Function& function) {
+  return dynamic_cast<const Fused<T>*>(&function);
+}
 
 // Adapts any objective or constraint to batches of T. The callback refers to `function`, which must
 // outlive it.
@@ -26,5 +28,8 @@ BatchFunction::Callback callbackOf(const Function& function, Stream& stream,
 
 // The values of a host or device array that has one row or one column.
 std::vector<double> valuesOf(cv::InputArray array, const char* name);
+
+// Uses no back end for a host array, so that a search on the CPU never starts CUDA.
+cv::Mat onHost(cv::InputArray array);
 
 }  // namespace annex::optim

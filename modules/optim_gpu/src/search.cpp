@@ -160,13 +160,28 @@ void Search<T>::beginPolish() {
 
 template <typename T>
 bool Search<T>::isRunning() const {
+  if (handler_ && handler_->isPolishing()) return handler_->hasCandidates();
   return std::any_of(states_.begin(), states_.end(), [](const State& s) { return s.reason == 0; });
 }
 
 template <typename T>
 void Search<T>::endStep() {
   states_ = deviceStates_.download();
-  if (problem_.polishes && reasons_.empty() && !isRunning()) beginPolish();
+  if (isPolishing() || isRunning()) return;
+  if (handler_) return handler_->beginPolish(ownResults());
+  if (problem_.polishes) beginPolish();
+}
+
+template <typename T>
+void Search<T>::endGlobalSearch() {
+  if (isPolishing()) return;
+  for (State& state : states_) {
+    if (state.reason == 0) state.reason = static_cast<int>(GlobalOptimizer::Stop::Converged);
+    state.count = 0;
+  }
+  job_.states = (deviceStates_ = {context_, states_}).data();
+  proposed_.release();
+  endStep();
 }
 
 template <typename T>
@@ -179,6 +194,8 @@ void Search<T>::advance(int steps) {
 template <typename T>
 GpuMat Search<T>::propose() {
   if (!proposed_.empty()) return proposed_;
+  if (handler_ && handler_->isPolishing())
+    return proposed_ = uploaded(handler_->candidates(), fromHandler_);
   std::vector<int> firstRows;
   firstRows.reserve(states_.size());
   int rows = 0;
@@ -186,14 +203,75 @@ GpuMat Search<T>::propose() {
   if (firstRows != firstRows_) deviceFirstRows_ = {context_, firstRows_ = firstRows};
   job_.batchRows = deviceFirstRows_.data();
   job_.mode = Mode::Propose;
+  job_.constraints = handler_ ? bands().cols : 0;
   job_.steps = 1;
   stepper_->advance(job_);
   return proposed_ = GpuMat(rows, job_.settings.dims, problem_.type, job_.batch);
 }
 
 template <typename T>
-void Search<T>::accept(const GpuMat& costs, const GpuMat& constraints) {
-  isConstrained_ = isConstrained_ || !constraints.empty();
+Domain Search<T>::domainWith(Equalities equalities) const {
+  const std::vector<T> bounds = boundsIn<T>(problem_);
+  const T* upper = bounds.data() + job_.settings.pitch();
+  Domain domain{{bounds.data(), bounds.data() + dims_},
+                {upper, upper + dims_},
+                {},
+                std::is_same_v<T, float>,
+                std::move(equalities)};
+  for (int d = 0; d < job_.settings.dims; ++d) {
+    if (bounds[d] < upper[d] && (problem_.isInteger.empty() || problem_.isInteger[d] == 0))
+      domain.continuous.push_back(d);
+  }
+  return domain;
+}
+
+// A session learns that it has constraints only when it is first told some. Equalities, and a share
+// of the budget for the polish, need that to be in the first step.
+template <typename T>
+void Search<T>::beginHandling(const GpuMat& constraints) {
+  const bool isFirst = states_[0].step == 0;
+  handler_.emplace(domainWith(isFirst ? Equalities::among(detail::onHost(constraints, stream_),
+                                                          std::numeric_limits<T>::epsilon())
+                                      : Equalities::none(constraints.cols)),
+                   job_.settings.runs, problem_.settings.budget);
+  if (isFirst)
+    job_.settings.budget =
+        std::max(problem_.settings.budget - handler_->reservedEvaluations(), states_[0].count);
+}
+
+template <typename T>
+Matrix Search<T>::outcomesOf(const GpuMat& costs, const GpuMat& constraints) {
+  cv::Mat outcomes;
+  cv::hconcat(detail::onHost(costs, stream_), detail::onHost(constraints, stream_), outcomes);
+  return outcomes;
+}
+
+// As a continuous matrix of T in `memory`.
+template <typename T>
+GpuMat Search<T>::uploaded(const Matrix& values, GpuMat& memory) {
+  memory.upload(cv::Mat_<T>(values).reshape(1, 1), stream_);
+  return {values.rows, values.cols, problem_.type, memory.data};
+}
+
+template <typename T>
+void Search<T>::accept(const GpuMat& costs, const GpuMat& given) {
+  isConstrained_ = isConstrained_ || !given.empty();
+  if (!given.empty() && !handler_ && !isPolishing()) beginHandling(given);
+  require(!handler_ || given.cols == bands().cols, problem_.owner, ": there are ", given.cols,
+          " constraints in this step but there were ", bands().cols, " before");
+  if (handler_ && handler_->isPolishing()) {
+    handler_->accept(outcomesOf(costs, given));
+    return proposed_.release();
+  }
+  GpuMat constraints = given;
+  if (handler_ && handler_->hasResults()) {
+    std::vector<int> counts;
+    counts.reserve(runs_);
+    for (const State& state : states_) counts.push_back(state.count);
+    constraints = uploaded(
+        handler_->relax(detail::onHost(proposed_, stream_), outcomesOf(costs, given), counts),
+        fromHandler_);
+  }
   job_.batchCosts = costs.ptr<T>();
   job_.batchConstraints = reinterpret_cast<const T*>(constraints.data);
   job_.constraints = constraints.cols;
@@ -211,15 +289,28 @@ double Search<T>::costOf(double stored) const {
 template <typename T>
 ProgressReport Search<T>::report() const {
   ProgressReport report{0, static_cast<int64_t>(runs_) * problem_.settings.budget, HUGE_VAL};
-  for (const State& state : states_) {
-    report.done += state.evaluations;
-    report.value = std::min(report.value, costOf(state.best));
+  const bool isHandled = handler_ && handler_->hasResults();
+  for (size_t run = 0; run < runs_; ++run) {
+    report.done += isHandled ? handler_->results()[run].evaluations : states_[run].evaluations;
+    report.value = std::min(report.value,
+                            isHandled ? handler_->results()[run].cost : costOf(states_[run].best));
   }
   return report;
 }
 
 template <typename T>
 std::vector<Result> Search<T>::results() const {
+  if (!handler_ || !handler_->hasResults()) return ownResults();
+  std::vector<Result> all = handler_->results();
+  for (Result& result : all) {
+    result.x = result.x.clone();
+    if (isRunning()) result.reason = GlobalOptimizer::Stop::Cancelled;
+  }
+  return all;
+}
+
+template <typename T>
+std::vector<Result> Search<T>::ownResults() const {
   const std::vector<T> best = best_.download();
   const std::vector<Record> records = records_.download();
   std::vector<Result> all;
@@ -266,6 +357,12 @@ Snapshot<T> Search<T>::snapshot() const {
   const auto widened = [](const std::vector<T>& values) {
     return std::vector<double>(values.begin(), values.end());
   };
+  Archive handling;
+  if (handler_) {
+    int budget = job_.settings.budget;
+    handling(budget);
+    ConstraintHandler(*handler_).visit(handling);
+  }
   return {!reasons_.empty(),
           isConstrained_,
           reasons_,
@@ -276,7 +373,8 @@ Snapshot<T> Search<T>::snapshot() const {
           download(job_.costs, job_.sizes.costs),
           keepsDoubles() ? download(doubles(), doublesPerRun())
                          : widened(download(job_.reals, job_.sizes.reals)),
-          download(job_.numbers, job_.sizes.numbers)};
+          download(job_.numbers, job_.sizes.numbers),
+          std::move(handling.numbers)};
 }
 
 template <typename T>
@@ -287,6 +385,11 @@ void Search<T>::restore(const Snapshot<T>& snapshot) {
   isConstrained_ = snapshot.isConstrained;
   reasons_ = snapshot.reasons;
   states_ = snapshot.states;
+  if (!snapshot.constraintHandling.empty()) {
+    Archive handling(snapshot.constraintHandling);
+    handling(job_.settings.budget);
+    handler_.emplace(domainWith({}), job_.settings.runs, problem_.settings.budget).visit(handling);
+  }
   begin(snapshot.isPolishing ? Method::Polish : job_.settings.method,
         snapshot.isPolishing ? problem_.settings.budget : job_.settings.budget);
   const auto upload = [&](const auto& values, auto* first, size_t count) {

@@ -1,8 +1,11 @@
 // A search in a back end's memory: the global algorithm, and then perhaps the polish.
 #pragma once
 
+#include <optional>
+
 #include <annex/detail/device_array.hpp>
 
+#include "constraints/handler.hpp"
 #include "problem.hpp"
 #include "stepper.hpp"
 
@@ -21,6 +24,7 @@ struct Snapshot {
   std::vector<T> costs;
   std::vector<double> reals;
   std::vector<int> numbers;
+  std::vector<double> constraintHandling;  // as an Archive has it; empty if there is none
 };
 
 template <typename T>
@@ -31,13 +35,20 @@ class Search {
 
   const Problem& problem() const { return problem_; }
   Stream& stream() { return stream_; }
+  Method method() const { return job_.settings.method; }
   bool isRunning() const;
 
   void advance(int steps);
   // The next step's candidates of all runs. They stay the same until accept().
   GpuMat propose();
-  // Both are continuous, with a row per candidate. `constraints` may be empty.
-  void accept(const GpuMat& costs, const GpuMat& constraints);
+  // Both are continuous, with a row per candidate. `given` has the constraints, and may be empty.
+  void accept(const GpuMat& costs, const GpuMat& given);
+
+  // Ends the runs of the global algorithm, as if they had converged.
+  void endGlobalSearch();
+  bool isPolishing() const { return !reasons_.empty() || (handler_ && handler_->isPolishing()); }
+  // By how much each constraint may be violated in the present step of the global algorithm.
+  Matrix bands() const { return handler_ ? handler_->equalities().bands : Matrix(); }
 
   ProgressReport report() const;
   std::vector<GlobalOptimizer::Result> results() const;
@@ -51,7 +62,12 @@ class Search {
  private:
   void begin(Method method, int budget);
   void beginPolish();
+  void beginHandling(const GpuMat& constraints);
+  Domain domainWith(Equalities equalities) const;
+  Matrix outcomesOf(const GpuMat& costs, const GpuMat& constraints);
+  GpuMat uploaded(const Matrix& values, GpuMat& memory);
   void endStep();
+  std::vector<GlobalOptimizer::Result> ownResults() const;
   double costOf(double stored) const;
   // Whether the algorithm keeps doubles in its work space, whatever T is.
   bool keepsDoubles() const {
@@ -73,6 +89,8 @@ class Search {
   std::vector<int> reasons_;
   std::vector<int> firstRows_;
   GpuMat proposed_;
+  std::optional<ConstraintHandler> handler_;
+  GpuMat fromHandler_;
 
   detail::Array<T> bounds_;
   detail::Array<int> isInteger_;

@@ -42,6 +42,10 @@ class Session final : public OptimizerSession {
                                : denseRows(constraints, rows, constraints_, "tell: constraints"));
   }
 
+  void endGlobalSearch() override { search_.endGlobalSearch(); }
+  bool isPolishing() const override { return search_.isPolishing(); }
+  cv::Mat getConstraintBands() const override { return search_.bands().clone(); }
+
   std::vector<GlobalOptimizer::Result> getResults() const override { return search_.results(); }
 
   void save(const std::string& path) const override {

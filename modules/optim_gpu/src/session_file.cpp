@@ -9,7 +9,9 @@ namespace {
 
 using detail::require;
 
-constexpr int kFormatVersion = 1;
+// Version 1 lacks constraintHandling.
+constexpr int kSessionFormatVersion = 2;
+constexpr const char* kHandlingKey = "constraintHandling";
 constexpr const char* kOwner = "OptimizerSession";
 
 template <typename AnyProblem, typename Visit>
@@ -145,18 +147,19 @@ void writeSession(cv::FileStorage& storage, const Problem& problem, const Snapsh
       columns.recordCosts.push_back(snapshot.records[run * kMostRecords + i].cost);
     }
   }
-  storage << "annex_OptimizerSession" << "{" << "formatVersion" << kFormatVersion;
+  storage << "annex_OptimizerSession" << "{" << "formatVersion" << kSessionFormatVersion;
   Writer settings{storage, {}};
   forProblem(problem, settings);
   storage << "settingsChecksum" << settings.checksum.value();
   Writer state{storage, {}};
   forSnapshot(snapshot, columns, state);
+  if (!snapshot.constraintHandling.empty()) state(kHandlingKey, snapshot.constraintHandling);
   storage << "stateChecksum" << state.checksum.value() << "}";
 }
 
 Problem readProblem(const cv::FileNode& map) {
   require(map.isMap() && map.name() == "annex_OptimizerSession", "is not a saved OptimizerSession");
-  detail::requireFormatUpTo(map, kOwner, kFormatVersion);
+  detail::requireFormatUpTo(map, kOwner, kSessionFormatVersion);
   Problem problem{};
   problem.owner = kOwner;
   Reader reader{map, {}};
@@ -171,6 +174,7 @@ Snapshot<T> readSnapshot(const cv::FileNode& map) {
   Columns columns;
   Reader reader{map, {}};
   forSnapshot(snapshot, columns, reader);
+  if (!map[kHandlingKey].empty()) reader(kHandlingKey, snapshot.constraintHandling);
   reader.finish("stateChecksum");
   size_t counters = 0;
   size_t records = 0;

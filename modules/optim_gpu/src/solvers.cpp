@@ -11,17 +11,10 @@ namespace {
 
 using detail::require;
 
-// What an optimiser holds. GlobalOptimizer's functions that are not virtual reach it by a cast.
+// The settings that every optimiser holds.
 class Setup {
  public:
   explicit Setup(const Owner& whose) : owner(whose) {}
-  virtual ~Setup() = default;
-
-  static Setup& of(const GlobalOptimizer& optimizer) {
-    const auto* setup = dynamic_cast<const Setup*>(&optimizer);
-    require(setup != nullptr, "GlobalOptimizer: only this library's optimisers have this function");
-    return const_cast<Setup&>(*setup);
-  }
 
   const Options& options() const { return options_; }
   void adopt(const Options& changed) {
@@ -95,6 +88,32 @@ class Solver : public Interface, public Setup {
   int getSeed() const override { return options().seed; }
   void setProgressCallback(ProgressCallback callback) override { progress_ = std::move(callback); }
 
+  void setPolishing(bool polishes) override { set(&Options::polishes, polishes); }
+  bool getPolishing() const override { return options().polishes; }
+  void setIntegerVariables(const std::vector<int>& list) override { set(&Options::integers, list); }
+  std::vector<int> getIntegerVariables() const override { return options().integers; }
+
+  void setConstraints(const std::vector<cv::Ptr<Function>>& list) override {
+    for (const cv::Ptr<Function>& constraint : list)
+      require(constraint != nullptr, "setConstraints: a constraint is null");
+    constraints = list;
+  }
+  std::vector<cv::Ptr<Function>> getConstraints() const override { return constraints; }
+
+  void setInitialPopulation(cv::InputArray points) override {
+    cv::Mat values;
+    if (!points.empty()) onHost(points).convertTo(values, CV_64F);
+    require(values.channels() == 1 && values.dims <= 2 && cv::checkRange(values),
+            "setInitialPopulation: points must be a matrix of one channel with finite values");
+    population = values;
+  }
+  cv::Mat getInitialPopulation() const override { return population.clone(); }
+
+  cv::Ptr<OptimizerSession> start(int dims, int type, Stream& stream) const override {
+    require(type == CV_32F || type == CV_64F, "start: type must be CV_32F or CV_64F");
+    return startSession(problemFor(dims, type, {}), stream);
+  }
+
   void setBounds(cv::InputArray lower, cv::InputArray upper) override {
     Options changed = options();
     changed.lower = valuesOf(lower, "setBounds: lower");
@@ -102,8 +121,10 @@ class Solver : public Interface, public Setup {
     adopt(changed);
   }
   void getBounds(cv::OutputArray lower, cv::OutputArray upper) const override {
-    detail::deliver(detail::columnOf(options().lower), lower, Stream::Null(), "getBounds: lower");
-    detail::deliver(detail::columnOf(options().upper), upper, Stream::Null(), "getBounds: upper");
+    Stream stream =
+        detail::onDevice(lower) || detail::onDevice(upper) ? Stream::Null() : Stream(Backend::CPU);
+    detail::deliver(detail::columnOf(options().lower), lower, stream, "getBounds: lower");
+    detail::deliver(detail::columnOf(options().upper), upper, stream, "getBounds: upper");
   }
 
   cv::String getDefaultName() const override { return std::string("annex_") + owner.name; }
@@ -145,10 +166,9 @@ class EvolutionSolver final : public Solver<DifferentialEvolution> {
   EvolutionSolver() : Solver("DifferentialEvolution", Method::Evolution) {}
 
   Strategy getStrategy() const override { return options().strategy; }
-  void setWeight(double value) override {
-    set(&Options::weight, value);
-    set(&Options::dither, 0.0);
-  }
+  void setWeight(double value) override { set(&Options::weight, value); }
+  void setDither(double range) override { set(&Options::dither, range); }
+  double getDither() const override { return options().dither; }
   double getWeight() const override { return options().weight; }
   void setCrossover(double value) override { set(&Options::crossover, value); }
   double getCrossover() const override { return options().crossover; }
@@ -196,52 +216,6 @@ class CmaSolver final : public Solver<CmaEs> {
 
 }  // namespace
 }  // namespace optim
-
-using optim::Options;
-using optim::Setup;
-
-void GlobalOptimizer::setPolishing(bool polishes) {
-  Setup::of(*this).set(&Options::polishes, polishes);
-}
-bool GlobalOptimizer::getPolishing() const { return Setup::of(*this).options().polishes; }
-
-void GlobalOptimizer::setConstraints(const std::vector<cv::Ptr<Function>>& constraints) {
-  for (const cv::Ptr<Function>& constraint : constraints)
-    detail::require(constraint != nullptr, "setConstraints: a constraint is null");
-  Setup::of(*this).constraints = constraints;
-}
-std::vector<cv::Ptr<optim::Function>> GlobalOptimizer::getConstraints() const {
-  return Setup::of(*this).constraints;
-}
-
-void GlobalOptimizer::setIntegerVariables(const std::vector<int>& variables) {
-  Setup::of(*this).set(&Options::integers, variables);
-}
-std::vector<int> GlobalOptimizer::getIntegerVariables() const {
-  return Setup::of(*this).options().integers;
-}
-
-void GlobalOptimizer::setInitialPopulation(cv::InputArray points) {
-  cv::Mat values;
-  if (!points.empty()) detail::onHost(points, Stream::Null()).convertTo(values, CV_64F);
-  detail::require(
-      values.channels() == 1 && values.dims <= 2 && cv::checkRange(values),
-      "setInitialPopulation: points must be a matrix of one channel with finite values");
-  Setup::of(*this).population = values;
-}
-cv::Mat GlobalOptimizer::getInitialPopulation() const {
-  return Setup::of(*this).population.clone();
-}
-
-cv::Ptr<OptimizerSession> GlobalOptimizer::start(int dims, int type, Stream& stream) const {
-  detail::require(type == CV_32F || type == CV_64F, "start: type must be CV_32F or CV_64F");
-  return optim::startSession(Setup::of(*this).problemFor(dims, type, {}), stream);
-}
-
-void DifferentialEvolution::setDither(double range) {
-  Setup::of(*this).set(&Options::dither, range);
-}
-double DifferentialEvolution::getDither() const { return Setup::of(*this).options().dither; }
 
 cv::Ptr<CmaEs> CmaEs::create() { return cv::makePtr<optim::CmaSolver>(); }
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include <annex/detail/optim/job.hpp>
-#include <annex/optim_team.hpp>
+#include <annex/team.hpp>
 
 namespace annex::optim {
 

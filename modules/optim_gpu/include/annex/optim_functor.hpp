@@ -1,6 +1,7 @@
 /// @file
-/// Fuses your own objective into the optimisers' kernels. Include this in a .cu file; under a plain
-/// C++ compiler the objective serves the CPU back end only. Compile it anew for each release.
+/// Runs your own objective on the GPU, among the optimisers' kernels. Include this in a .cu file;
+/// under a plain C++ compiler the objective serves the CPU back end only. Compile it anew for each
+/// release.
 ///
 /// A functor is copied by value, and may point to its own data in the back end's memory. It has one
 /// of these two operators, where T is float or double:
@@ -28,7 +29,6 @@ class FunctorFunction final : public cv::MinProblemSolver::Function, public Fuse
  public:
   FunctorFunction(int dims, const Functor& functor) : dims_(dims), functor_(functor) {}
 
-  int jobVersion() const override { return kJobVersion; }
   int getDims() const override { return dims_; }
   double calc(const double* x) const override {
     return evaluate(std::vector<T>(x, x + dims_).data());

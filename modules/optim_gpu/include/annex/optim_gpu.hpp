@@ -108,30 +108,34 @@ class ANNEX_API GlobalOptimizer : public cv::MinProblemSolver {
   virtual void setProgressCallback(ProgressCallback callback) = 0;
 
   /// Whether each run ends with a local search from its best point: L-BFGS with central
-  /// differences. Up to a tenth of the evaluations is kept for it. Off by default.
-  void setPolishing(bool polishes);
-  bool getPolishing() const;
+  /// differences. Up to a tenth of the evaluations is kept for it. Off by default. A search with
+  /// constraints always ends with a polish that follows them.
+  virtual void setPolishing(bool polishes) = 0;
+  virtual bool getPolishing() const = 0;
 
   /// A point is feasible if none of these functions is above 0 there. A feasible point beats any
   /// other, and among the others the lesser sum of positive values wins. They can be of any kind
   /// that the objective can, which is evaluated at infeasible points too. save() does not write
   /// them.
-  void setConstraints(const std::vector<cv::Ptr<Function>>& constraints);
-  std::vector<cv::Ptr<Function>> getConstraints() const;
+  ///
+  /// The equality h(x) = 0 is the two functions h and -h. It counts as met if moving x by 1e-11 of
+  /// its size, or 1e-6 in float, could meet it.
+  virtual void setConstraints(const std::vector<cv::Ptr<Function>>& constraints) = 0;
+  virtual std::vector<cv::Ptr<Function>> getConstraints() const = 0;
 
   /// The variables, counted from 0, that take only whole values.
-  void setIntegerVariables(const std::vector<int>& variables);
-  std::vector<int> getIntegerVariables() const;
+  virtual void setIntegerVariables(const std::vector<int>& variables) = 0;
+  virtual std::vector<int> getIntegerVariables() const = 0;
 
   /// Points, a row each, that are moved within the bounds and join each first population. A default
   /// population grows to hold them. save() does not write them.
-  void setInitialPopulation(cv::InputArray points);
-  cv::Mat getInitialPopulation() const;
+  virtual void setInitialPopulation(cv::InputArray points) = 0;
+  virtual cv::Mat getInitialPopulation() const = 0;
 
   /// Starts a search with the present settings in which the caller evaluates the candidates, so the
   /// objective, the constraints and the progress callback are not used. `type` is CV_32F or CV_64F.
-  cv::Ptr<OptimizerSession> start(int dims, int type = CV_64F,
-                                  Stream& stream = Stream::Null()) const;
+  virtual cv::Ptr<OptimizerSession> start(int dims, int type = CV_64F,
+                                          Stream& stream = Stream::Null()) const = 0;
 };
 
 /// Ask and tell. Given the same costs, it makes the same search as GlobalOptimizer::minimize().
@@ -150,6 +154,15 @@ class ANNEX_API OptimizerSession {
   /// A cost for each candidate and, if the problem has constraints, a row of their values. Device
   /// arrays must have the candidates' type. Blocks.
   virtual void tell(cv::InputArray costs, cv::InputArray constraints = cv::noArray()) = 0;
+
+  /// Ends the global algorithm now, for a caller with a stopping rule of its own. The polish, if
+  /// there is one, follows and may spend the rest of the evaluations.
+  virtual void endGlobalSearch() = 0;
+  /// Whether the candidates are those of the polish, which needs the costs of infeasible ones too.
+  virtual bool isPolishing() const = 0;
+  /// A value per constraint, or nothing before the first tell(). Until the polish, a candidate that
+  /// exceeds one of these may be given the cost +inf without evaluating it.
+  virtual cv::Mat getConstraintBands() const = 0;
 
   /// So far. A run that has not ended counts as cancelled.
   virtual std::vector<GlobalOptimizer::Result> getResults() const = 0;
@@ -183,14 +196,14 @@ class ANNEX_API DifferentialEvolution : public GlobalOptimizer {
 
   virtual Strategy getStrategy() const = 0;
 
-  /// A constant F, from 0 to 2; 0.5 by default, unless it is dithered. L-SHADE finds its own.
+  /// F, from 0 to 2; 0.5 by default. L-SHADE finds its own.
   virtual void setWeight(double weight) = 0;
   virtual double getWeight() const = 0;
 
   /// Each generation draws F from getWeight() to this much more, up to 2. It is 0.5 for Best1Bin by
-  /// default and otherwise 0. setWeight() sets it to 0, so call that first.
-  void setDither(double range);
-  double getDither() const;
+  /// default and otherwise 0.
+  virtual void setDither(double range) = 0;
+  virtual double getDither() const = 0;
 
   /// CR, from 0 to 1; 0.9 by default. L-SHADE finds its own.
   virtual void setCrossover(double rate) = 0;

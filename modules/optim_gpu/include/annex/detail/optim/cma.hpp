@@ -7,6 +7,7 @@
 // distribution is kept in double.
 #pragma once
 
+#include <annex/detail/math/cholesky.hpp>
 #include <annex/detail/optim/cma_restarts.hpp>
 #include <annex/detail/optim/population.hpp>
 
@@ -79,12 +80,16 @@ class Cma : public Population<T> {
     if (team.rank() == 0) normalSquares()[item] = squares;
     team.sync();
     const double sigma = scalars().sigma;
+    double* y = stepOf(item);
+    const bool addsRows = isFull() && team.size() == 1;
+    if (addsRows) multiplyByRows(z, y);
     this->forDims(team, [&](int d) {
-      double y = isFull() ? 0 : factor()[d] * z[d];
-      for (int k = 0; k <= d && isFull(); ++k)
-        y += factor()[team.size() == 1 ? d * dims() + k : k * dims() + d] * z[k];
-      stepOf(item)[d] = y;
-      x[d] = fold(d, mean()[d] + sigma * this->width(d) * y);
+      if (!addsRows) {
+        double sum = isFull() ? 0 : factor()[d] * z[d];
+        for (int k = 0; k <= d && isFull(); ++k) sum += factor()[k * dims() + d] * z[k];
+        y[d] = sum;
+      }
+      x[d] = fold(d, mean()[d] + sigma * this->width(d) * y[d]);
     });
   }
 
@@ -126,8 +131,7 @@ class Cma : public Population<T> {
   ANNEX_HD double* path() const { return mean() + 2 * dims(); }
   // Only its upper triangle is kept.
   ANNEX_HD double* covariance() const { return mean() + 3 * dims(); }
-  // The lower triangle is the factor and the upper its transpose, so that a CPU can read along a
-  // row and a warp across the rows.
+  // The upper triangle is the factor's transpose, so that neighbours in y read neighbours here.
   ANNEX_HD double* factor() const { return covariance() + entries(); }
   ANNEX_HD double* normalSquares() const { return factor() + entries(); }
   // By rank. The negative ones are for the covariance alone.
@@ -137,6 +141,17 @@ class Cma : public Population<T> {
   }
   ANNEX_HD double* stepOf(int item) const { return normalOf(item) + dims(); }
   ANNEX_HD int ranked(int rank) const { return this->numbers()[rank]; }
+
+  // y = factor * z for one thread, in an order that a CPU can vectorise.
+  ANNEX_HD void multiplyByRows(const double* z, double* y) const {
+    const int n = dims();
+    for (int d = 0; d < n; ++d) y[d] = 0;
+    for (int k = 0; k < n; ++k) {
+      const double* row = factor() + k * n;
+      const double weight = z[k];
+      for (int d = k; d < n; ++d) y[d] += row[d] * weight;
+    }
+  }
 
   // Maps the whole line into the bounds by reflection. Within a margin of each bound the map is a
   // parabola, which turns a minimum on the bound into a smooth one.
@@ -279,6 +294,34 @@ class Cma : public Population<T> {
                                  double sigma) const {
     // So that an integer variable keeps trying its neighbours.
     const double leastIntegerStep = lesser(0.3, 0.15 + 1.0 / dims());
+    const auto update = [&](int a, int b, double sum) {
+      const int i = isFull() ? a * dims() + b : a;
+      double value =
+          kept * covariance()[i] + rates.rankOne * path()[a] * path()[b] + rates.rankMu * sum;
+      if (a == b && this->isInteger(a)) {
+        const double least = leastIntegerStep / (sigma * this->width(a));
+        value = greater(value, least * least);
+      }
+      covariance()[i] = isFull() ? value : greater(value, covariance()[i] / 2);
+      if (!isFull()) factor()[i] = sqrt(covariance()[i]);
+    };
+#ifndef __CUDA_ARCH__
+    // The same sums, a row at a time, which vectorises.
+    if (isFull()) {
+      const int n = dims();
+      group.forThreads(n, [&](int a) {
+        double sums[kLargestFull];
+        for (int b = a; b < n; ++b) sums[b] = 0;
+        for (int rank = 0; rank < state.count; ++rank) {
+          const double* y = stepOf(ranked(rank));
+          const double weight = weights()[rank] * y[a];
+          for (int b = a; b < n; ++b) sums[b] += weight * y[b];
+        }
+        for (int b = a; b < n; ++b) update(a, b, sums[b]);
+      });
+      return group.sync();
+    }
+#endif
     group.forThreads(entries(), [&](int i) {
       const int a = isFull() ? i / dims() : i;
       const int b = isFull() ? i % dims() : i;
@@ -288,14 +331,7 @@ class Cma : public Population<T> {
         const double* y = stepOf(ranked(rank));
         sum += weights()[rank] * y[a] * y[b];
       }
-      double value =
-          kept * covariance()[i] + rates.rankOne * path()[a] * path()[b] + rates.rankMu * sum;
-      if (a == b && this->isInteger(a)) {
-        const double least = leastIntegerStep / (sigma * this->width(a));
-        value = greater(value, least * least);
-      }
-      covariance()[i] = isFull() ? value : greater(value, covariance()[i] / 2);
-      if (!isFull()) factor()[i] = sqrt(covariance()[i]);
+      update(a, b, sum);
     });
     group.sync();
   }
@@ -307,23 +343,11 @@ class Cma : public Population<T> {
     double* upper = factor();
     group.forThreads(entries(), [&](int i) { upper[i] = covariance()[i]; });
     group.sync();
-    for (int k = 0; k < n; ++k) {
-      const double* pivots = upper + k * n;
-      if (!(pivots[k] > 4 * DBL_EPSILON * covariance()[diagonalAt(k)])) return false;
-      group.forTeams(n - 1 - k, [&](Team team, int i) {
-        const int row = k + 1 + i;
-        const double multiple = pivots[row] / pivots[k];
-        for (int col = row + team.rank(); col < n; col += team.size())
-          upper[row * n + col] -= multiple * pivots[col];
-      });
-    }
-    group.forTeams(n, [&](Team team, int row) {
-      const double scale = 1 / sqrt(upper[diagonalAt(row)]);
-      team.sync();
-      for (int col = row + team.rank(); col < n; col += team.size())
-        upper[col * n + row] = upper[row * n + col] *= scale;
-    });
-    return true;
+    const auto pivotOf = [&](int k, double rest) {
+      return rest > 4 * DBL_EPSILON * covariance()[diagonalAt(k)] ? rest : 0;
+    };
+    return factorCholesky(
+        group, n, [&](int row, int col) -> double& { return upper[col * n + row]; }, pivotOf);
   }
 
   template <typename Group>

@@ -85,8 +85,17 @@ class Evolution : public Population<T> {
         const T value = start + weight * (quads[1].values[i] - quads[2].values[i]);
         const T limit = clamped(value, quads[3].values[i], quads[4].values[i]);
         // A value beyond a bound goes halfway from the parent to that bound.
-        const T repaired = value == limit ? value : own + (limit - own) / 2;
-        result.values[i] = coins.unit<T>(i) < crossover || d + i == forced ? repaired : own;
+        T repaired = value == limit ? value : own + (limit - own) / 2;
+        const T coin = coins.unit<T>(i);
+        // Under constraints that makes the population collapse early, so the value is drawn anew,
+        // as in scipy. The coin is still uniform on its side of `crossover`.
+        if (!Adaptive && this->job.constraints > 0 && value != limit) {
+          const T share =
+              coin < crossover ? coin / crossover : (coin - crossover) / (1 - crossover);
+          repaired = lesser(quads[3].values[i] + share * (quads[4].values[i] - quads[3].values[i]),
+                            quads[4].values[i]);
+        }
+        result.values[i] = coin < crossover || d + i == forced ? repaired : own;
       }
       return result;
     });

@@ -14,9 +14,6 @@ template <typename T>
 class ANNEX_API Fused {
  public:
   virtual ~Fused() = default;
-  // This must stay first in the virtual table after the destructor, so that the library can call it
-  // on an objective that was compiled with another release's headers.
-  virtual int jobVersion() const = 0;
   // On the host, from any thread.
   virtual T evaluate(const T* x) const = 0;
   virtual std::unique_ptr<Launcher<T>> launcher(Stream& stream) const = 0;

@@ -9,9 +9,6 @@
 
 namespace annex::detail::optim {
 
-// Must change whenever kernels built from older headers would misread a Job or run it differently.
-constexpr int kJobVersion = 2;
-
 enum class Method : int { Evolution, AdaptiveEvolution, Scatter, Harmony, Foraging, Cma, Polish };
 
 struct Settings {
@@ -78,6 +75,7 @@ enum class Mode : int {
   Fused,
   Propose,  // writes one step's candidates to the batch
   Accept,   // ends that step with the batch's costs
+  AcceptAndPropose,
 };
 
 template <typename T>
@@ -117,7 +115,25 @@ struct Job {
   }
 };
 
+// Points without padding, in `runs` parts of `rows` each. With `states`, only each run's present
+// candidates are evaluated.
+template <typename T>
+struct PointBatch {
+  const T* points;
+  T* costs;
+  int dims;
+  int rows;
+  int runs = 1;
+  const State* states = nullptr;
+};
+
 constexpr int kBlockThreads = 512;
+
+// Differential Evolution has the large populations, so each objective is compiled into its kernel.
+// The other algorithms are compiled once, and take turns with a kernel that evaluates their batch.
+constexpr bool fusesObjective(Method method) {
+  return method == Method::Evolution || method == Method::AdaptiveEvolution;
+}
 
 // Starts the kernels of one objective. All return a cudaError_t.
 template <typename T>
@@ -126,8 +142,7 @@ class Launcher {
   virtual ~Launcher() = default;
   virtual int blocksPerMultiprocessor(Method method, int& blocks) const = 0;
   virtual int launch(const Job<T>& job, void* stream) const = 0;
-  // Of `count` points without padding.
-  virtual int evaluate(const T* points, int count, int dims, T* costs, void* stream) const = 0;
+  virtual int evaluate(const PointBatch<T>& batch, void* stream) const = 0;
 };
 
 }  // namespace annex::detail::optim

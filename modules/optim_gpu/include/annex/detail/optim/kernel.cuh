@@ -78,32 +78,42 @@ __global__ void __launch_bounds__(kBlockThreads, kLeastBlocks<Algorithm>)
   Algorithm algorithm(job, state, run);
   GpuRunGroup group(job.blocksPerRun, job.arrivals[run], job.slots, state.barriers,
                     *reinterpret_cast<GpuRunGroup::Shared*>(memory));
-  if (std::is_same_v<Functor, Batched> && job.mode == Mode::Propose) {
+  constexpr bool kIsBatched = std::is_same_v<Functor, Batched>;
+  if (!kIsBatched || job.mode != Mode::Propose) {
+    for (int step = 0; step < job.steps && state.reason == 0; ++step)
+      finishStep(algorithm, group, evaluate<ByTeams>(job, algorithm, group, functor));
+    if (group.leads()) job.states[run] = state;
+  }
+  if constexpr (kIsBatched) {
+    if (job.mode == Mode::Accept || state.reason != 0) return;
     for (int item = group.team(); item < state.count; item += group.teams()) {
       algorithm.propose(Team(), item);
       Team().sync();
       algorithm.copyToBatch(Team(), algorithm.candidate(item),
                             job.batch + offsetOf(job.batchRows[run] + item, job.settings.dims));
     }
-    return;
   }
-  for (int step = 0; step < job.steps && state.reason == 0; ++step)
-    finishStep(algorithm, group, evaluate<ByTeams>(job, algorithm, group, functor));
-  if (group.leads()) job.states[run] = state;
 }
 
-// For searches that go through the batch although their objective is fused.
+// Each run has `blocksPerRun` blocks, which stride over its candidates.
 template <bool ByTeams, typename T, typename Functor>
-__global__ void evaluateKernel(const T* points, int count, int dims, T* costs,
+__global__ void evaluateKernel(const PointBatch<T> batch, int blocksPerRun,
                                const __grid_constant__ Functor functor) {
-  const size_t item =
-      (size_t{blockIdx.x} * blockDim.x + threadIdx.x) / (ByTeams ? Team().size() : 1);
-  if (item >= static_cast<size_t>(count)) return;
-  if constexpr (ByTeams) {
-    const T cost = functor(points + item * dims, dims, Team());
-    if (Team().rank() == 0) costs[item] = cost;
-  } else {
-    costs[item] = functor(points + item * dims, dims);
+  const int run = static_cast<int>(blockIdx.x) / blocksPerRun;
+  const int block = static_cast<int>(blockIdx.x) % blocksPerRun;
+  const int lanes = ByTeams ? Team().size() : 1;
+  const int perBlock = static_cast<int>(blockDim.x) / lanes;
+  int count = batch.rows;
+  if (batch.states != nullptr) count = batch.states[run].reason == 0 ? batch.states[run].count : 0;
+  for (int item = block * perBlock + static_cast<int>(threadIdx.x) / lanes; item < count;
+       item += blocksPerRun * perBlock) {
+    const size_t row = offsetOf(run, batch.rows) + item;
+    if constexpr (ByTeams) {
+      const T cost = functor(batch.points + row * batch.dims, batch.dims, Team());
+      if (Team().rank() == 0) batch.costs[row] = cost;
+    } else {
+      batch.costs[row] = functor(batch.points + row * batch.dims, batch.dims);
+    }
   }
 }
 
@@ -127,30 +137,33 @@ class KernelLauncher final : public Launcher<T> {
     return cudaLaunchKernelEx(&config, kernelFor(job.settings.method), job, functor_);
   }
 
-  int evaluate([[maybe_unused]] const T* points, [[maybe_unused]] int count,
-               [[maybe_unused]] int dims, [[maybe_unused]] T* costs,
+  int evaluate([[maybe_unused]] const PointBatch<T>& batch,
                [[maybe_unused]] void* stream) const override {
     if constexpr (std::is_same_v<Functor, Batched>) {
       return cudaErrorNotSupported;
     } else {
       constexpr int kThreads = 128;
-      const cudaLaunchConfig_t config{dim3(divUp(count, ByTeams ? kThreads / 32 : kThreads)),
-                                      dim3(kThreads),
-                                      0,
-                                      static_cast<cudaStream_t>(stream),
-                                      nullptr,
-                                      0};
-      return cudaLaunchKernelEx(&config, evaluateKernel<ByTeams, T, Functor>, points, count, dims,
-                                costs, functor_);
+      constexpr int kMostBlocks = 4096;
+      const int blocksPerRun = lesser(divUp(batch.rows, ByTeams ? kThreads / 32 : kThreads),
+                                      divUp(kMostBlocks, batch.runs));
+      const cudaLaunchConfig_t config{dim3(batch.runs * blocksPerRun),   dim3(kThreads), 0,
+                                      static_cast<cudaStream_t>(stream), nullptr,        0};
+      return cudaLaunchKernelEx(&config, evaluateKernel<ByTeams, T, Functor>, batch, blocksPerRun,
+                                functor_);
     }
   }
 
  private:
   using Kernel = void (*)(Job<T>, Functor);
   static Kernel kernelFor(Method method) {
-    return withAlgorithm<T>(method, [](auto tag) -> Kernel {
-      return advanceKernel<typename decltype(tag)::Type, ByTeams, T, Functor>;
-    });
+    if constexpr (std::is_same_v<Functor, Batched>) {
+      return withAlgorithm<T>(method, [](auto tag) -> Kernel {
+        return advanceKernel<typename decltype(tag)::Type, ByTeams, T, Functor>;
+      });
+    } else {
+      return method == Method::Evolution ? advanceKernel<Evolution<T, false>, ByTeams, T, Functor>
+                                         : advanceKernel<Evolution<T, true>, ByTeams, T, Functor>;
+    }
   }
 
   Functor functor_;

@@ -1,5 +1,0 @@
-/// @file
-/// annex::Team, the threads that evaluate one candidate together. It is defined in core.
-#pragma once
-
-#include <annex/team.hpp>
