@@ -1,5 +1,6 @@
 annex_add_module(hmm_gpu
   SOURCES
+    src/centring.cpp
     src/corpus.cpp
     src/gaussians.cpp
     src/hmm.cpp
@@ -15,6 +16,7 @@ annex_add_module(hmm_gpu
     src/training/estimates.cpp
     src/training/initializer.cpp
     src/training/sample.cpp
+    src/training/trial.cpp
   CUDA_SOURCES
     src/cuda/engine.cpp
     src/cuda/members.cpp
@@ -30,6 +32,7 @@ annex_add_module(hmm_gpu
     src/cuda/chain/transition_counts_scaled.cu
     src/cuda/chain/transition_counts_wide.cu
     src/cuda/chain/viterbi_dense.cu
+    src/cuda/chain/viterbi_pruned.cu
     src/cuda/emissions/direct.cu
     src/cuda/emissions/double_densities.cu
     src/cuda/emissions/double_moments.cu

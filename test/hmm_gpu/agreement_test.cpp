@@ -201,6 +201,21 @@ TEST_P(HmmAgreementAtScale, ALongSequenceOfAChainThatForgetsSlowly) {
   }
 }
 
+// With many states, the wide pass makes the transfer matrices and Viterbi skips most transitions.
+TEST_P(HmmAgreementAtScale, ALongSequenceOfAStickyChain) {
+  for (const int states : {25, 70, 133}) {
+    const cv::Ptr<HMM> model = randomHmm({Emission::Supplied, states}, 1);
+    HMM::Parameters parameters = model->getParameters();
+    parameters.transitions =
+        0.001 * parameters.transitions + 0.999 * cv::Mat::eye(states, states, CV_64F);
+    model->setParameters(parameters);
+    const int frames = std::min(70 * states, 5000);
+    cv::Mat observations = 0.03 * observationsFrom(*model, {frames + 30}, 1);
+    for (int frame = 0; frame < frames; frame += 3) observations.at<float>(frame, 3) = -INFINITY;
+    expectAgreement(*model, observations, {frames, 30});
+  }
+}
+
 TEST_P(HmmAgreementAtScale, ALongLeftToRightSequence) {
   const cv::Ptr<HMM> model = HMM::create(4, Emission::Diagonal, 1, HMM::Topology::LeftToRight);
   cv::Mat observations(6000, 2, CV_32F);

@@ -81,7 +81,7 @@ void expectAlike(const Answers& actual, const Answers& expected) {
 
 void expectRising(const std::vector<double>& history) {
   for (size_t i = 1; i < history.size(); ++i)
-    EXPECT_GE(history[i], history[i - 1] - 1e-6 * std::abs(history[i - 1]) - 1e-4) << "step " << i;
+    EXPECT_GE(history[i], history[i - 1] - 1e-6 * std::abs(history[i - 1]) - 1e-5) << "step " << i;
 }
 
 void expectValid(const HMM& model) {

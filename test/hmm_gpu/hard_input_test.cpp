@@ -57,6 +57,19 @@ TEST_P(HmmHardInput, AConstantColumnGetsTheFloor) {
   }
 }
 
+TEST_P(HmmHardInput, TheFloorLeavesANarrowStateBesideADistantOneAlone) {
+  cv::Mat power = normalRows(600, 1);
+  for (int y = 0; y < power.rows; ++y) {
+    auto& value = power.at<float>(y);
+    value = y / 100 % 2 == 0 ? 0.5F + 0.05F * value : 2000 + 100 * value;
+  }
+  const cv::Ptr<HMM> model = HMM::create(2, Emission::Diagonal);
+  model->fit(power);
+  double least = 0;
+  cv::minMaxLoc(model->getParameters().covariances, &least);
+  EXPECT_NEAR(least, 0.05 * 0.05, 5e-4);
+}
+
 TEST_P(HmmHardInput, GapsOfEveryKind) {
   cv::Mat frames = cv::abs(normalRows(200, 3)) * 3;
   frames.convertTo(frames, CV_32S);
@@ -183,7 +196,7 @@ TEST_P(HmmHardInput, BadShapesAreNamed) {
   EXPECT_TRUE(failsWith("lengths must be", [&] { model->score(rows, std::vector<float>{10}); }));
   EXPECT_TRUE(
       failsWith("is CV_32FC1 but must be CV_32SC1", [&] { identityModel(2)->score(rows); }));
-  EXPECT_TRUE(failsWith("is CV_64FC1", [&] { model->score(GpuMat(4, 3, CV_64F)); }));
+  EXPECT_TRUE(failsWith("is CV_16SC1", [&] { model->score(GpuMat(4, 3, CV_16S)); }));
   EXPECT_TRUE(failsWith("observations is empty", [&] { model->fit(cv::Mat()); }));
   EXPECT_TRUE(failsWith("call fit", [&] { HMM::create(2)->score(rows); }));
   EXPECT_TRUE(failsWith("states is 4097", [] { HMM::create(4097); }));
@@ -218,6 +231,71 @@ TEST_P(HmmHardInput, BadParametersAreNamedAndChangeNothing) {
   EXPECT_TRUE(
       failsWith("another model", [&] { model->maximize(identityModel(3)->expect(cv::Mat())); }));
   expectAlike(*model, *randomHmm({Emission::Full, 2, 2}, 1), 0);
+}
+
+TEST_P(HmmHardInput, AnOffsetInDoublesChangesNothing) {
+  cv::Mat near(300, 2, CV_64F);
+  cv::RNG(1).fill(near, cv::RNG::NORMAL, 0, 0.05);
+  near.rowRange(100, 200) += 0.15;
+  cv::Mat far = near.clone();
+  far.col(0) += 5.4e6;
+  for (const Emission emission : {Emission::Diagonal, Emission::Full}) {
+    const cv::Ptr<HMM> plain = HMM::create(2, emission);
+    const cv::Ptr<HMM> moved = HMM::create(2, emission);
+    plain->fit(near);
+    moved->fit(GpuMat(far));
+    const double score = plain->score(near);
+    EXPECT_NEAR(moved->score(far), score, 1e-5 * std::abs(score));
+    std::vector<int> paths[2];
+    plain->decode(near, cv::noArray(), paths[0]);
+    moved->decode(GpuMat(far), cv::noArray(), paths[1]);
+    EXPECT_EQ(paths[0], paths[1]);
+    cv::Mat drawn;
+    moved->sample(std::vector{1000}, 0, drawn);
+    EXPECT_NEAR(moved->score(drawn) / 1000, score / 300, 0.2);
+  }
+}
+
+TEST_P(HmmHardInput, ClustersTooFarApartToResolveAreRefused) {
+  cv::Mat frames(100, 1, CV_64F);
+  cv::RNG(1).fill(frames, cv::RNG::NORMAL, 0, 0.01);
+  frames.rowRange(70, 100) += 5.4e6;
+  const cv::Ptr<HMM> model = HMM::create(2);
+  HMM::Parameters parameters;
+  parameters.means = cv::Mat(cv::Matx21d(0, 5.4e6));
+  parameters.covariances = cv::Mat(cv::Matx21d(1e-4, 1e-4));
+  model->setParameters(parameters);
+  EXPECT_TRUE(failsWith("too far apart to resolve", [&] { model->score(frames); }));
+  EXPECT_TRUE(failsWith("too far apart to resolve", [&] { HMM::create(2)->fit(frames); }));
+}
+
+TEST_P(HmmHardInput, SuppliedDoublesKeepTheirDifferences) {
+  const cv::Ptr<HMM> model = HMM::create(2, Emission::Supplied);
+  const cv::Mat near(cv::Matx32d(0, -1, -2, 0, 0, -3));
+  std::vector<int> path;
+  model->decode(near - 1e9, cv::noArray(), path);
+  EXPECT_EQ(path, (std::vector{0, 1, 0}));
+  EXPECT_NEAR(model->score(near - 1e9), model->score(near) - 3e9, 1e-4);
+}
+
+// The states are 20 deviations apart, so each frame favours its own by 200 nats or more.
+TEST_P(HmmHardInput, ProbabilitiesFarBelowAFloatSurviveTraining) {
+  for (const int states : {3, 12, 300}) {
+    for (const int length : {1, 40}) {
+      const cv::Ptr<HMM> model = HMM::create(states);
+      HMM::Parameters parameters;
+      parameters.means.create(states, 1, CV_64F);
+      for (int i = 0; i < states; ++i) parameters.means.at<double>(i) = 20.0 * i;
+      parameters.covariances = cv::Mat::ones(states, 1, CV_64F);
+      model->setParameters(parameters);
+      setIterations(*model, 1);
+      model->fit(cv::Mat::zeros(length, 1, CV_32F));
+      const HMM::Parameters trained = model->getParameters();
+      EXPECT_NEAR(std::log(trained.start.at<double>(1)), -200, 0.01) << states;
+      EXPECT_EQ(cv::countNonZero(trained.start), states);
+      EXPECT_EQ(cv::countNonZero(trained.transitions), states * states);
+    }
+  }
 }
 
 }  // namespace

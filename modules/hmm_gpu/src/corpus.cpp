@@ -1,10 +1,15 @@
 #include "corpus.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <numeric>
 
 #include <annex/detail/arrays.hpp>
 #include <annex/detail/error.hpp>
+#include <annex/detail/parallel_for.hpp>
+
+#include "centring.hpp"
 
 namespace annex::hmm {
 namespace {
@@ -56,28 +61,56 @@ Corpus::Corpus(cv::InputArray observations, cv::InputArray lengths, const Model&
     const bool areSymbols = family_ == Family::Categorical;
     const int type = areSymbols ? CV_32S : CV_32F;
     const bool onDevice = detail::onDevice(observations);
-    const bool usable =
-        onDevice ? observations.type() == type : !areSymbols || holdsIntegers(observations.depth());
+    const bool usable = onDevice ? observations.type() == type ||
+                                       (model.hasMeans() && observations.type() == CV_64F)
+                                 : !areSymbols || holdsIntegers(observations.depth());
     if (!usable) {
       detail::reject("HMM: observations is ", cv::typeToString(observations.type()),
-                     " but must be ", cv::typeToString(type));
+                     " but must be ", cv::typeToString(type),
+                     model.hasMeans() ? " or CV_64FC1" : "");
     }
     if (onDevice) {
       device_ = detail::acquireInput(observations, stream, "HMM: observations");
       block_ = detail::blockOf(device_);
       if (areSymbols && block_.rows == 1) block_ = {block_.data, 4, block_.cols, 1, 4};
     } else {
-      host_ = given_ = framesOnHost(observations, areSymbols);
-      if (given_.type() != type) given_.convertTo(host_, type);
+      host_ = framesOnHost(observations, areSymbols);
       block_ = detail::blockOf(host_);
     }
     require(model.columns() == 0 || block_.cols == model.columns(), "HMM: observations has ",
             block_.cols, " columns but the model takes ", model.columns());
+    if (observations.depth() != type) convert(model);
     detail::requireRange("HMM", "the number of frames", frames(), 1, kMaxFrames);
     if (lengths.empty()) offsets_.push_back(frames());
   }
   require(offsets_.back() == frames(), "HMM: the lengths add up to ", offsets_.back(),
           " but observations has ", frames(), " rows");
+}
+
+void Corpus::convert(const Model& model) {
+  // An even selection of so many frames gives the centre.
+  constexpr int kSampled = 255;
+  const int stride = detail::divUp(block_.rows, kSampled);
+  const auto selection = [&](const auto& mat) {
+    return std::decay_t<decltype(mat)>(block_.rows / stride, block_.cols, mat.type(), block_.data,
+                                       block_.step * stride);
+  };
+  if (onGpu()) {
+    centre_ = centreOf(detail::onHost(selection(device_), stream_), model);
+    device_ = narrowedOnGpu(device_, centre_, stream_);
+    block_ = detail::blockOf(device_);
+    return;
+  }
+  given_ = device_.empty() ? host_ : cv::Mat(device_.size(), CV_64F, device_.data, device_.step);
+  if (given_.depth() == CV_64F || given_.depth() == CV_32S)
+    centre_ = centreOf(selection(given_), model);
+  if (family_ == Family::Categorical) {
+    given_.convertTo(host_, CV_32S);
+  } else {
+    const bool isLevelled = family_ == Family::Supplied && given_.depth() == CV_64F;
+    host_ = isLevelled ? levelled(given_, peaks_) : narrowed(given_, centre_);
+  }
+  block_ = detail::blockOf(host_);
 }
 
 cv::Mat Corpus::rowsOnHost(cv::Range range) const {
@@ -87,6 +120,22 @@ cv::Mat Corpus::rowsOnHost(cv::Range range) const {
   cv::Mat rows;
   GpuMat(range.size(), block_.cols, type, data, block_.step).download(rows, stream_);
   return rows;
+}
+
+cv::Mat Corpus::runsOnHost(int count, int length) const {
+  const int type = family_ == Family::Categorical ? CV_32S : CV_32F;
+  const int stride = frames() / count;
+  cv::Mat runs;
+  if (onGpu() && block_.step == block_.rowBytes()) {
+    GpuMat(count, length * block_.cols, type, block_.data, block_.step * stride)
+        .download(runs, stream_);
+    return runs.reshape(1, count * length);
+  }
+  runs.create(count * length, block_.cols, type);
+  for (int i = 0; i < count; ++i)
+    rowsOnHost({i * stride, i * stride + length})
+        .copyTo(runs.rowRange(i * length, (i + 1) * length));
+  return runs;
 }
 
 void Corpus::forEachPart(cv::Range range,
@@ -101,51 +150,53 @@ void Corpus::forEachPart(cv::Range range,
 }
 
 void Corpus::check(cv::Range range, int symbolCount) const {
-  const auto isSymbol = [&](int value) { return symbolRowOf(value, symbolCount) >= 0; };
-  const auto isNumber = [&](float value) { return isAllowed(family_, value); };
-  forEachPart(range, [&](const cv::Mat& part, int first) {
-    const bool areSymbols = family_ == Family::Categorical;
-    for (int y = 0; y < part.rows; ++y) {
-      const int x = areSymbols ? firstRefused<int>(part, y, isSymbol)
-                               : firstRefused<float>(part, y, isNumber);
-      if (x < 0) continue;
-      const auto owner = std::upper_bound(offsets_.begin(), offsets_.end(), first + y) - 1;
-      const std::string place =
-          detail::concat("HMM: row ", first + y, " of observations (frame ", first + y - *owner,
-                         " of sequence ", owner - offsets_.begin(), ") has ");
-      if (areSymbols) {
-        detail::reject(place, "the symbol ", part.at<int>(y, x), " but symbols go from 0 to ",
-                       symbolCount - 1);
-      }
-      detail::reject(place, part.at<float>(y, x), " in column ", x, " but must be ",
-                     family_ == Family::Poisson    ? "a count: 0, 1, 2 and so on"
-                     : family_ == Family::Supplied ? "a finite float or -inf"
-                                                   : "a finite float");
-    }
-  });
+  forEachPart(range, [&](const cv::Mat& part, int first) { checkPart(part, first, symbolCount); });
 }
 
-void Corpus::requireResolved(double leastDeviation) const {
-  constexpr double kLargestShare = 0.01;
-  if (given_.empty() || (given_.depth() != CV_64F && given_.depth() != CV_32S)) return;
-  std::vector<double> low(given_.cols, HUGE_VAL);
-  std::vector<double> high(given_.cols, -HUGE_VAL);
-  std::vector<double> rounding(given_.cols);
-  for (int y = 0; y < given_.rows; ++y) {
-    for (int x = 0; x < given_.cols; ++x) {
-      const double value =
-          given_.depth() == CV_64F ? given_.at<double>(y, x) : given_.at<int>(y, x);
-      low[x] = std::min(low[x], value);
-      high[x] = std::max(high[x], value);
-      rounding[x] = std::max(rounding[x], std::abs(value - host_.at<float>(y, x)));
-    }
+void Corpus::checkPart(const cv::Mat& part, int first, int symbolCount) const {
+  constexpr size_t kValuesPerThread = 1 << 16;
+  const bool areSymbols = family_ == Family::Categorical;
+  const auto isSymbol = [&](int value) { return symbolRowOf(value, symbolCount) >= 0; };
+  const auto isNumber = [&](float value) { return isAllowed(family_, value); };
+  const auto refusedIn = [&](int y) {
+    return areSymbols ? firstRefused<int>(part, y, isSymbol)
+                      : firstRefused<float>(part, y, isNumber);
+  };
+  std::atomic<bool> isRefused = false;
+  detail::parallelFor(
+      part.rows,
+      [&](int y) {
+        if (refusedIn(y) >= 0) isRefused = true;
+      },
+      static_cast<int>(detail::divUp(part.total(), kValuesPerThread)));
+  if (!isRefused) return;
+  int y = 0;
+  while (refusedIn(y) < 0) ++y;
+  const int x = refusedIn(y);
+  const auto owner = std::upper_bound(offsets_.begin(), offsets_.end(), first + y) - 1;
+  const std::string place =
+      detail::concat("HMM: row ", first + y, " of observations (frame ", first + y - *owner,
+                     " of sequence ", owner - offsets_.begin(), ") has ");
+  if (areSymbols) {
+    detail::reject(place, "the symbol ", part.at<int>(y, x), " but symbols go from 0 to ",
+                   symbolCount - 1);
   }
-  for (int x = 0; x < given_.cols; ++x) {
-    const double range = high[x] - low[x];
-    require(range <= leastDeviation || rounding[x] <= kLargestShare * range, "HMM: column ", x,
-            " of observations varies by only ", range, " around ", low[x],
-            ", which float cannot resolve; subtract its offset");
-  }
+  detail::reject(place, part.at<float>(y, x), " in column ", x, " but must be ",
+                 family_ == Family::Poisson    ? "a count: 0, 1, 2 and so on"
+                 : family_ == Family::Supplied ? "a finite float or -inf"
+                                               : "a finite float");
+}
+
+Model Corpus::centred(const Model& model) const { return shifted(model, centre_, -1); }
+
+void Corpus::requireResolvedFor(const Model& model) const {
+  requireResolved(given_, centre_, model);
+}
+
+double Corpus::levelOf(int sequence) const {
+  if (peaks_.empty()) return 0;
+  return std::accumulate(peaks_.begin() + offsets_[sequence],
+                         peaks_.begin() + offsets_[sequence + 1], 0.0);
 }
 
 void Corpus::forEachFrame(const std::function<void(int, int, const void*)>& visit) const {

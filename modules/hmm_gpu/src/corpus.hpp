@@ -29,20 +29,34 @@ class Corpus {
   // Throws, naming the place, if one of these frames holds a value that is not allowed.
   // `symbolCount` is for a categorical model.
   void check(cv::Range range, int symbolCount) const;
-  // Throws if the conversion to float has blurred a column of features.
-  void requireResolved(double leastDeviation) const;
+  // The same for frames from `first` on that forEachPart() gave.
+  void checkPart(const cv::Mat& part, int first, int symbolCount) const;
+  // What was subtracted from each column, or nothing; see centring.hpp. Everything here gives the
+  // frames without it.
+  const cv::Mat& centre() const { return centre_; }
+  Model centred(const Model& model) const;
+  // Throws if the conversion to float has blurred the frames of one of the model's Gaussians.
+  void requireResolvedFor(const Model& model) const;
+  // What was subtracted from a sequence's supplied log-likelihoods, in all.
+  double levelOf(int sequence) const;
   // Shares the frames if they are on the host.
   cv::Mat rowsOnHost(cv::Range range) const;
+  // A copy of `count` runs of `length` frames, which start frames() / count apart.
+  cv::Mat runsOnHost(int count, int length) const;
+  // Calls visit(rows, first frame) on the host, for parts of a size that is good to download.
+  void forEachPart(cv::Range range, const std::function<void(const cv::Mat&, int)>& visit) const;
   // Calls visit(sequence, frame within it, values) on the host for every frame, in order.
   void forEachFrame(const std::function<void(int, int, const void*)>& visit) const;
 
  private:
-  void forEachPart(cv::Range range, const std::function<void(const cv::Mat&, int)>& visit) const;
+  void convert(const Model& model);
 
   Stream& stream_;
   Family family_;
   cv::Mat given_;
   cv::Mat host_;
+  cv::Mat centre_;
+  std::vector<double> peaks_;
   GpuMat device_;
   detail::Block block_;
   std::vector<int> offsets_;

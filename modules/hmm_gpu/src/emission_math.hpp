@@ -5,6 +5,7 @@
 #include <climits>
 #include <cmath>
 
+#include <annex/detail/math/cholesky.hpp>
 #include <annex/detail/view.hpp>
 
 #ifdef ANNEX_HMM_SIMD
@@ -138,19 +139,14 @@ class ConditionalGaussian {
         double precision = 0;
         for (int row = dimOf(y); row < dims_; ++row)
           precision += first[row * dims_] * second[row * dims_];
-        double rest = precision;
-        for (int k = 0; k < x; ++k) rest -= root(y, k) * root(x, k);
-        root(y, x) = x < y ? rest / root(x, x) : sqrt(fmax(rest, kLeastPivotShare * precision));
+        root(y, x) = precision;
       }
+      slope(y) = kLeastPivotShare * root(y, y);  // the least pivot, until fillIn() needs the space
     }
-    for (int y = 0; y < missing_; ++y) {
-      root(y, y) = 1 / root(y, y);
-      for (int x = 0; x < y; ++x) {
-        double sum = 0;
-        for (int k = x; k < y; ++k) sum += root(y, k) * root(k, x);
-        root(y, x) = -sum * root(y, y);
-      }
-    }
+    const auto at = [this](int y, int x) -> double& { return root(y, x); };
+    detail::factorCholesky(detail::OneThread(), missing_, at,
+                           [this](int k, double rest) { return fmax(rest, slope(k)); });
+    detail::invertLower(missing_, at);
   }
 
   // One Newton step from the mean, which is exact for a quadratic.

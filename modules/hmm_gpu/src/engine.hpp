@@ -36,4 +36,12 @@ class Engine {
 std::unique_ptr<Engine> makeCpuEngine(const Corpus& corpus);
 std::unique_ptr<Engine> makeCudaEngine(const Corpus& corpus, size_t budget, Stream& stream);
 
+inline std::unique_ptr<Engine> makeEngine(const Corpus& corpus, [[maybe_unused]] size_t budget,
+                                          [[maybe_unused]] Stream& stream) {
+#ifdef ANNEX_WITH_CUDA
+  if (stream.backend() == Backend::CUDA) return makeCudaEngine(corpus, budget, stream);
+#endif
+  return makeCpuEngine(corpus);
+}
+
 }  // namespace annex::hmm

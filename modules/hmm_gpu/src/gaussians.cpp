@@ -3,19 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include <annex/detail/math/cholesky.hpp>
+
 namespace annex::hmm {
 namespace {
-
-void invertLower(const cv::Mat_<double>& lower, cv::Mat_<double> inverse) {
-  inverse = 0;
-  for (int y = 0; y < lower.rows; ++y) {
-    inverse(y, y) = 1;
-    for (int k = 0; k < y; ++k) {
-      for (int x = 0; x <= k; ++x) inverse(y, x) -= lower(y, k) * inverse(k, x);
-    }
-    for (int x = 0; x <= y; ++x) inverse(y, x) /= lower(y, y);
-  }
-}
 
 // One logarithm for many factors.
 double logOfProduct(const double* factors, int count, int stride) {
@@ -33,16 +24,18 @@ double logOfProduct(const double* factors, int count, int stride) {
 }  // namespace
 
 cv::Mat choleskyFactor(const cv::Mat& matrix) {
-  cv::Mat_<double> lower(matrix.size(), 0);
-  for (int y = 0; y < lower.rows; ++y) {
-    for (int x = 0; x <= y; ++x) {
-      double rest = matrix.at<double>(y, x);
-      for (int k = 0; k < x; ++k) rest -= lower(y, k) * lower(x, k);
-      if (x == y && !(rest >= kLeastVariance)) return {};
-      lower(y, x) = x == y ? std::sqrt(rest) : rest / lower(x, x);
-    }
+  // Transposed, the factorisation's inner loop runs along a row.
+  cv::Mat_<double> upper(matrix.size(), 0);
+  for (int y = 0; y < upper.rows; ++y) {
+    for (int x = 0; x <= y; ++x) upper(x, y) = matrix.at<double>(y, x);
   }
-  return lower;
+  double* values = upper[0];
+  const int order = upper.rows;
+  const bool isFactored = detail::factorCholesky(
+      detail::OneThread(), order, [=](int y, int x) -> double& { return values[x * order + y]; },
+      [](int /*k*/, double rest) { return rest >= kLeastVariance ? rest : 0; });
+  if (isFactored) cv::transpose(upper, upper);
+  return isFactored ? upper : cv::Mat();
 }
 
 std::vector<double> varianceFloors(const Model& model, const Training& training, int dims) {
@@ -101,8 +94,9 @@ Prepared::Prepared(const Model& model)
       continue;
     }
     if (family == Family::Full) {
-      invertLower(choleskyFactor(model.covariances.row(c).reshape(1, dims)),
-                  cv::Mat_<double>(dims, dims, row));
+      const cv::Mat lower = choleskyFactor(model.covariances.row(c).reshape(1, dims));
+      std::copy_n(lower.ptr<double>(), lower.total(), row);
+      detail::invertLower(dims, [&](int y, int x) -> double& { return row[y * dims + x]; });
     } else {
       const auto* variances = model.covariances.ptr<double>(c);
       for (int d = 0; d < dims; ++d) row[d] = 1 / std::sqrt(variances[d]);

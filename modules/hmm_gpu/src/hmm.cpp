@@ -3,6 +3,7 @@
 #include <annex/detail/files.hpp>
 #include <annex/detail/parallel_for.hpp>
 
+#include "centring.hpp"
 #include "training/baum_welch.hpp"
 #include "training/initializer.hpp"
 
@@ -13,27 +14,60 @@ namespace {
 using detail::deliver;
 using detail::require;
 
+// Runs models on a corpus whose frames were centred or levelled. The counts need no correction,
+// since they are sums of differences from the means.
+class CentringEngine final : public Engine {
+ public:
+  CentringEngine(const Corpus& corpus, std::unique_ptr<Engine> inner)
+      : corpus_(corpus), inner_(std::move(inner)) {}
+
+  Scores run(const std::vector<Model>& models, const Request& request) override {
+    std::vector<Model> centred;
+    centred.reserve(models.size());
+    for (const Model& model : models) {
+      if (request.task != Task::Count) corpus_.requireResolvedFor(model);
+      centred.push_back(corpus_.centred(model));
+    }
+    Scores scores = inner_->run(centred, request);
+    for (int sequence = 0; sequence < scores.cols; ++sequence) {
+      const double level = corpus_.levelOf(sequence);
+      for (int model = 0; model < scores.rows && level != 0; ++model)
+        scores(model, sequence) += level;
+    }
+    return scores;
+  }
+
+ private:
+  const Corpus& corpus_;
+  std::unique_ptr<Engine> inner_;
+};
+
 class HiddenMarkovModel final : public HMM {
  public:
   explicit HiddenMarkovModel(Model model) : model_(std::move(model)) {}
 
   void initialize(cv::InputArray observations, cv::InputArray lengths, Stream& stream) override {
-    model_ = initialized(model_, training_, Corpus(observations, lengths, model_, stream));
+    model_ = initialized(model_, training_, Corpus(observations, lengths, model_, stream), stream);
   }
 
   std::vector<double> fit(cv::InputArray observations, cv::InputArray lengths,
                           Stream& stream) override {
     const Corpus corpus(observations, lengths, model_, stream);
-    std::vector<Model> models{initialized(model_, training_, corpus)};
+    std::vector<Model> models{initialized(model_, training_, corpus, stream)};
     const ProgressCallback keep = [&](const ProgressReport& report) {
       model_ = models[0];
       return !progress_ || progress_(report);
     };
     History history =
         train(models, training_, *engineFor(corpus, stream), corpus.frames(), keep)[0];
+    corpus.requireResolvedFor(models[0]);
     model_ = models[0];
     return history;
   }
+
+  std::vector<Fit> select(cv::InputArray observations, cv::InputArray lengths,
+                          const std::vector<int>& states, int restarts, Criterion criterion,
+                          Stream& stream) const override;
 
   std::vector<Fit> fitEach(const Corpus& corpus, const std::vector<int>& states, int restarts,
                            Stream& stream) const {
@@ -48,7 +82,8 @@ class HiddenMarkovModel final : public HMM {
                                  corpus);
     std::vector<Fit> fits(models.size());
     const auto start = [&](int i) {
-      models[i] = initialize(models[i], i % restarts);
+      Stream host(Backend::CPU);
+      models[i] = initialize(models[i], i % restarts, models.size() == 1 ? stream : host);
       fits[i].parameters = freeParametersOf(models[i], training_);
     };
     // Segments are read from the corpus, whose stream is for one thread. A single start has
@@ -102,6 +137,12 @@ class HiddenMarkovModel final : public HMM {
                        probabilities, cv::noArray(), stream);
   }
 
+  double filter(cv::InputArray observations, cv::InputArray lengths, cv::OutputArray probabilities,
+                Stream& stream) const override {
+    return runPerFrame(Corpus(observations, lengths, ready(), stream), Task::Filter, probabilities,
+                       cv::noArray(), stream);
+  }
+
   double decode(cv::InputArray observations, cv::InputArray lengths, cv::OutputArray states,
                 cv::OutputArray scores, Stream& stream) const override {
     return runPerFrame(Corpus(observations, lengths, ready(), stream), Task::Decode, states, scores,
@@ -115,6 +156,10 @@ class HiddenMarkovModel final : public HMM {
     cv::Mat drawn;
     cv::Mat path;
     drawSequences(model_, offsetsOf(lengths, stream), seed, drawn, path);
+    if (model_.isGaussian()) {
+      const bool isFixed = observations.fixedType();
+      drawn.convertTo(drawn, isFixed ? observations.depth() : fitsFloats(model_) ? CV_32F : CV_64F);
+    }
     deliver(drawn, observations, stream, "HMM: observations");
     deliver(path, states, stream, "HMM: states");
   }
@@ -146,6 +191,8 @@ class HiddenMarkovModel final : public HMM {
   void setPriors(const Priors& value) override { set(&Training::priors, value); }
   Priors getPriors() const override { return checked(training_, model_.emission).priors; }
   void setVarianceFloor(double value) override { setFloor(value, false); }
+  void setRelativeVarianceFloor(double share) override { setFloor(share, true); }
+  bool isVarianceFloorRelative() const override { return training_.floorIsRelative; }
   void setFloor(double value, bool isRelative) {
     set(&Training::varianceFloor, value);
     training_.floorIsRelative = isRelative;
@@ -168,9 +215,6 @@ class HiddenMarkovModel final : public HMM {
   void read(const cv::FileNode& map) override { std::tie(model_, training_) = readModel(map); }
   void save(const cv::String& path) const override { detail::saveAlgorithm(*this, path); }
 
-  const Model& model() const { return model_; }
-  const Training& training() const { return training_; }
-
   const Model& ready() const {
     require(model_.isComplete(), "HMM: the model has no ",
             model_.isGaussian() ? "means or no covariances"
@@ -180,11 +224,8 @@ class HiddenMarkovModel final : public HMM {
     return model_;
   }
 
-  std::unique_ptr<Engine> engineFor(const Corpus& corpus, [[maybe_unused]] Stream& stream) const {
-#ifdef ANNEX_WITH_CUDA
-    if (stream.backend() == Backend::CUDA) return makeCudaEngine(corpus, budget_, stream);
-#endif
-    return makeCpuEngine(corpus);
+  std::unique_ptr<Engine> engineFor(const Corpus& corpus, Stream& stream) const {
+    return std::make_unique<CentringEngine>(corpus, makeEngine(corpus, budget_, stream));
   }
 
   double run(const Corpus& corpus, const Request& request, cv::OutputArray scores,
@@ -231,13 +272,44 @@ class HiddenMarkovModel final : public HMM {
   ProgressCallback progress_;
 };
 
-template <typename Base>
-auto& implOf(Base& model) {
-  using Impl =
-      std::conditional_t<std::is_const_v<Base>, const HiddenMarkovModel, HiddenMarkovModel>;
-  auto* impl = dynamic_cast<Impl*>(&model);
-  if (impl == nullptr) detail::reject("HMM: this needs a model from HMM::create or HMM::load");
-  return *impl;
+std::vector<HMM::Fit> HiddenMarkovModel::select(cv::InputArray observations, cv::InputArray lengths,
+                                                const std::vector<int>& states, int restarts,
+                                                Criterion criterion, Stream& stream) const {
+  constexpr int kMostFits = 1 << 16;
+  constexpr int kMostNumbers = 1 << 28;
+  detail::requireRange("HMM", "criterion", static_cast<int>(criterion), 0, 2);
+  detail::requireRange("HMM", "restarts", restarts, 1, kMostFits);
+  detail::requireRange("HMM", "the number of fits", static_cast<double>(states.size()) * restarts,
+                       1, kMostFits);
+  const Corpus corpus(observations, lengths, model_, stream);
+  detail::require(corpus.frames() > 0, "HMM: observations is empty, so there is nothing to learn");
+  double numbers = 0;
+  for (const int count : states) {
+    detail::requireRange("HMM", "states", count, 1, kMaxStates);
+    detail::require(count == model_.states || model_.emission != Emission::Supplied,
+                    "HMM: supplied log-likelihoods fix the number of states");
+    numbers += 1.0 * restarts * count *
+               (count + 1.0 * model_.mixtures * model_.covarianceWidth(corpus.block().cols));
+  }
+  detail::requireRange("HMM", "the number of parameters in all fits", numbers, 1, kMostNumbers);
+  std::vector<Fit> fits = fitEach(corpus, states, restarts, stream);
+  const auto loss = [&](const Fit& fit) {
+    return criterion == Criterion::Aic   ? fit.aic
+           : criterion == Criterion::Bic ? fit.bic
+                                         : -fit.logLikelihood;
+  };
+  std::stable_sort(fits.begin(), fits.end(),
+                   [&](const Fit& a, const Fit& b) { return loss(a) < loss(b); });
+  return fits;
+}
+
+// The parameters and the memory budget of any HMM, which are all that scoring needs.
+HiddenMarkovModel scorerFrom(const HMM& model) {
+  HiddenMarkovModel copy(makeModel(model.getStates(), model.getEmission(), model.getMixtures(),
+                                   HMM::Topology::Ergodic));
+  copy.setParameters(model.getParameters());
+  copy.setMemoryBudget(model.getMemoryBudget());
+  return copy;
 }
 
 }  // namespace
@@ -256,44 +328,12 @@ cv::Ptr<HMM> HMM::load(const std::string& path) {
   return model;
 }
 
-std::vector<HMM::Fit> HMM::select(cv::InputArray observations, cv::InputArray lengths,
-                                  const std::vector<int>& states, int restarts, Criterion criterion,
-                                  Stream& stream) const {
-  constexpr int kMostFits = 1 << 16;
-  constexpr int kMostNumbers = 1 << 28;
-  const hmm::Model& own = hmm::implOf(*this).model();
-  detail::requireRange("HMM", "criterion", static_cast<int>(criterion), 0, 2);
-  detail::requireRange("HMM", "restarts", restarts, 1, kMostFits);
-  detail::requireRange("HMM", "the number of fits", static_cast<double>(states.size()) * restarts,
-                       1, kMostFits);
-  const hmm::Corpus corpus(observations, lengths, own, stream);
-  detail::require(corpus.frames() > 0, "HMM: observations is empty, so there is nothing to learn");
-  double numbers = 0;
-  for (const int count : states) {
-    detail::requireRange("HMM", "states", count, 1, hmm::kMaxStates);
-    detail::require(count == own.states || own.emission != Emission::Supplied,
-                    "HMM: supplied log-likelihoods fix the number of states");
-    numbers += 1.0 * restarts * count *
-               (count + 1.0 * own.mixtures * own.covarianceWidth(corpus.block().cols));
-  }
-  detail::requireRange("HMM", "the number of parameters in all fits", numbers, 1, kMostNumbers);
-  std::vector<Fit> fits = hmm::implOf(*this).fitEach(corpus, states, restarts, stream);
-  const auto loss = [&](const Fit& fit) {
-    return criterion == Criterion::Aic   ? fit.aic
-           : criterion == Criterion::Bic ? fit.bic
-                                         : -fit.logLikelihood;
-  };
-  std::stable_sort(fits.begin(), fits.end(),
-                   [&](const Fit& a, const Fit& b) { return loss(a) < loss(b); });
-  return fits;
-}
-
 void HMM::scoreEach(const std::vector<cv::Ptr<HMM>>& models, cv::InputArray observations,
                     cv::InputArray lengths, cv::OutputArray scores, Stream& stream) {
   std::vector<hmm::Model> all;
   for (const cv::Ptr<HMM>& model : models) {
     detail::require(model != nullptr, "HMM: models[", all.size(), "] is null");
-    const hmm::Model& added = all.emplace_back(hmm::implOf(*model).ready());
+    const hmm::Model& added = all.emplace_back(hmm::scorerFrom(*model).ready());
     detail::require(
         added.columns() == all[0].columns() &&
             (added.isGaussian() ? all[0].isGaussian() : added.emission == all[0].emission),
@@ -303,19 +343,9 @@ void HMM::scoreEach(const std::vector<cv::Ptr<HMM>>& models, cv::InputArray obse
   if (!all.empty()) {
     const hmm::Corpus corpus(observations, lengths, all[0], stream);
     if (corpus.frames() > 0)
-      table = hmm::implOf(*models[0]).engineFor(corpus, stream)->run(all, {}).t();
+      table = hmm::scorerFrom(*models[0]).engineFor(corpus, stream)->run(all, {}).t();
   }
   detail::deliver(table, scores, stream, "HMM: scores");
 }
-
-double HMM::filter(cv::InputArray observations, cv::InputArray lengths,
-                   cv::OutputArray probabilities, Stream& stream) const {
-  const auto& model = hmm::implOf(*this);
-  return model.runPerFrame(hmm::Corpus(observations, lengths, model.ready(), stream),
-                           hmm::Task::Filter, probabilities, cv::noArray(), stream);
-}
-
-void HMM::setRelativeVarianceFloor(double share) { hmm::implOf(*this).setFloor(share, true); }
-bool HMM::isVarianceFloorRelative() const { return hmm::implOf(*this).training().floorIsRelative; }
 
 }  // namespace annex

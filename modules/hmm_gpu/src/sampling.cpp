@@ -23,7 +23,7 @@ cv::Mat drawFeatures(const Model& model, const cv::Mat& components, std::mt19937
     if (full) factors[c] = choleskyFactor(model.covariances.row(c).reshape(1, dims));
     if (!full) cv::sqrt(model.covariances.row(c), factors[c]);
   }
-  cv::Mat features(components.rows, dims, CV_32F);
+  cv::Mat features(components.rows, dims, CV_64F);
   std::normal_distribution<double> normal;
   std::vector<double> noise(dims);
   for (int frame = 0; frame < features.rows; ++frame) {
@@ -33,7 +33,7 @@ cv::Mat drawFeatures(const Model& model, const cv::Mat& components, std::mt19937
       const auto* factor = factors[c].ptr<double>(full ? d : 0);
       double value = model.means.at<double>(c, d);
       for (int k = full ? 0 : d; k <= d; ++k) value += factor[k] * noise[k];
-      features.at<float>(frame, d) = static_cast<float>(value);
+      features.at<double>(frame, d) = value;
     }
   }
   return features;

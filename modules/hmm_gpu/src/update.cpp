@@ -47,10 +47,19 @@ void requireSameOrigins(const cv::Mat& a, const cv::Mat& b) {
           "HMM: the statistics were counted under other means; call expect again");
 }
 
+// No later iteration can raise a probability that is 0, so training never rounds one down to that.
+constexpr double kLeastProbability = 1e-300;
+// What a probability falls to if its count has underflowed, which on the GPU is one below this.
+constexpr double kUncounted = 1e-45;
+
 enum class Zeros { Stay, MayFill };
 
-cv::Mat normalized(const cv::Mat& counts, double prior, const cv::Mat& present, Zeros zeros) {
+// `totals` has a count per column, or is empty. A column whose total is 0 does not occur in the
+// data, and its probabilities do become 0.
+cv::Mat normalized(const cv::Mat& counts, double prior, const cv::Mat& present, Zeros zeros,
+                   const cv::Mat_<double>& totals) {
   cv::Mat result(present.size(), CV_64F);
+  const double* total = totals.empty() ? nullptr : totals[0];
   for (int y = 0; y < result.rows; ++y) {
     const auto* old = present.ptr<double>(y);
     const auto* count = counts.ptr<double>(y);
@@ -60,8 +69,16 @@ cv::Mat normalized(const cv::Mat& counts, double prior, const cv::Mat& present, 
       row[x] = old[x] > 0 || zeros == Zeros::MayFill ? std::max(count[x], 0.0) + prior : 0;
       sum += row[x];
     }
+    if (!(sum >= kLeastCount)) {
+      std::copy_n(old, result.cols, row);
+      continue;
+    }
     const double scale = 1 / sum;
-    for (int x = 0; x < result.cols; ++x) row[x] = sum >= kLeastCount ? row[x] * scale : old[x];
+    for (int x = 0; x < result.cols; ++x) {
+      row[x] = row[x] > 0                         ? std::max(row[x] * scale, kLeastProbability)
+               : total == nullptr || total[x] > 0 ? std::min(old[x], kUncounted)
+                                                  : 0;
+    }
   }
   return result;
 }
@@ -150,7 +167,10 @@ Model maximized(Model model, const Training& training, const Statistics& statist
   const HMM::Priors& priors = training.priors;
   const auto update = [&](int flag, cv::Mat& mat, const cv::Mat& counts, double prior,
                           Zeros zeros) {
-    if ((training.updates & flag) != 0 && !mat.empty()) mat = normalized(counts, prior, mat, zeros);
+    if ((training.updates & flag) == 0 || mat.empty()) return;
+    cv::Mat totals;
+    if (flag == HMM::UpdateSymbols) cv::reduce(counts, totals, 0, cv::REDUCE_SUM);
+    mat = normalized(counts, prior, mat, zeros, totals);
   };
   update(HMM::UpdateStart, model.start, statistics.start, priors.start, Zeros::Stay);
   update(HMM::UpdateTransitions, model.transitions, statistics.transitions, priors.transitions,

@@ -25,8 +25,9 @@ namespace annex {
 ///
 /// `observations` has a row per frame, with the sequences one after another; a std::vector has a
 /// frame per element. `lengths` lists the sequences' frames as `int`s, and if it is empty all rows
-/// are one sequence. Device arrays must be CV_32F, or CV_32S for symbols. Host arrays of other
-/// depths are converted to that. Logarithms are natural. Every call blocks until it is done.
+/// are one sequence. Device arrays must be CV_32F, or CV_32S for symbols; features and counts may
+/// also be CV_64F. Host arrays may have any depth. Logarithms are natural. Every call blocks until
+/// it is done.
 ///
 /// A feature or a count that is NaN is missing, as is the symbol MissingSymbol. Results are then
 /// those for the values that are known.
@@ -144,10 +145,10 @@ class ANNEX_API HMM : public cv::Algorithm {
   /// best first. They get this model's emission, mixtures, topology and settings; those with its
   /// number of states also start from the parameters that it has. The first of each number is the
   /// model that fit() would give. This model does not change.
-  std::vector<Fit> select(cv::InputArray observations, cv::InputArray lengths,
-                          const std::vector<int>& states, int restarts,
-                          Criterion criterion = Criterion::Bic,
-                          Stream& stream = Stream::Null()) const;
+  virtual std::vector<Fit> select(cv::InputArray observations, cv::InputArray lengths,
+                                  const std::vector<int>& states, int restarts,
+                                  Criterion criterion = Criterion::Bic,
+                                  Stream& stream = Stream::Null()) const = 0;
 
   /// The E-step. An impossible sequence adds no counts, and makes the log-likelihood -inf.
   virtual Statistics expect(cv::InputArray observations, cv::InputArray lengths = cv::noArray(),
@@ -175,8 +176,8 @@ class ANNEX_API HMM : public cv::Algorithm {
 
   /// As posteriors(), but given only the frames up to each one. The probabilities are 0 from the
   /// first impossible frame on.
-  double filter(cv::InputArray observations, cv::InputArray lengths, cv::OutputArray probabilities,
-                Stream& stream = Stream::Null()) const;
+  virtual double filter(cv::InputArray observations, cv::InputArray lengths,
+                        cv::OutputArray probabilities, Stream& stream = Stream::Null()) const = 0;
 
   /// Viterbi: the most probable states, as frames x 1 CV_32S. `scores` gets each path's
   /// log-probability, and their sum is returned. A path that scores -inf means nothing.
@@ -184,7 +185,8 @@ class ANNEX_API HMM : public cv::Algorithm {
                         cv::OutputArray scores = cv::noArray(),
                         Stream& stream = Stream::Null()) const = 0;
 
-  /// Draws sequences of the given lengths, on the host.
+  /// Draws sequences of the given lengths, on the host. Features are CV_32F, or CV_64F if a mean is
+  /// too many deviations from 0 for that.
   virtual void sample(cv::InputArray lengths, int seed, cv::OutputArray observations,
                       cv::OutputArray states = cv::noArray(),
                       Stream& stream = Stream::Null()) const = 0;
@@ -229,11 +231,12 @@ class ANNEX_API HMM : public cv::Algorithm {
   /// least 1e-30.
   virtual void setVarianceFloor(double floor) = 0;
   /// The same as a share of each feature's squared spread, which is its median distance from its
-  /// median in the first training data. This is the default, with 1e-6.
-  void setRelativeVarianceFloor(double share);
+  /// median in the first training data, or less if it has narrow clusters. This is the default,
+  /// with 1e-6.
+  virtual void setRelativeVarianceFloor(double share) = 0;
   /// What either of the two has set.
   virtual double getVarianceFloor() const = 0;
-  bool isVarianceFloorRelative() const;
+  virtual bool isVarianceFloorRelative() const = 0;
 
   /// Bytes of GPU memory for work space and uploaded observations; the parameters and their counts
   /// are extra. At least 1 MiB; 8 GiB by default. No more than half of a GPU is ever used. It is

@@ -176,7 +176,10 @@ class CpuEngine final : public Engine {
     constexpr size_t kMostCounts = size_t{1} << 26;
     const size_t counts = model.transitions.total() + model.symbols.total() + model.means.total() +
                           model.covariances.total();
-    return std::clamp(static_cast<int>(kMostCounts / counts), 1, std::min(corpus_.sequences(), 64));
+    // Clearing and adding the counts must not take longer than the frames do.
+    const size_t work = size_t{16} * corpus_.frames() * model.states;
+    return std::clamp(static_cast<int>(std::min(kMostCounts, work) / counts), 1,
+                      std::min(corpus_.sequences(), 64));
   }
 
   const Corpus& corpus_;

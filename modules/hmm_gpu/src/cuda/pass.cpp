@@ -88,7 +88,9 @@ Layout Pass::layoutIn(size_t room) const {
   if (forward > 0 && route_.quick == Quick::Wide) bytes += sizeof(double);
   if (task_ == Task::Decode)
     bytes += chain_.pitch * (isQuick() ? sizeof(float) : sizeof(uint16_t)) + sizeof(int);
-  return {chain_.states, chain_.members, route_.lead, bytes, room};
+  // The pruned Viterbi takes about as long for any number of states as the exact one for ten.
+  const int exactStep = route_.quick == Quick::Viterbi ? std::max(chain_.states / 10, 1) : 1;
+  return {chain_.states, chain_.members, route_.lead, exactStep, bytes, room};
 }
 
 size_t Pass::leastScratch() const {
@@ -173,15 +175,24 @@ detail::Block Pass::smooth(Trellis trellis, const Observed& observed, Arena& are
   }
   if (task_ == Task::Score) lattice.forward = lattice.backward = nullptr;
   // A score alone loses nothing to an outlier, unless that is beyond a float.
-  if (route_.runsExact)
-    runExact(trellis, task_ == Task::Score ? kLeastLog / 2 : kLeastExactScore, stream_);
+  if (route_.runsExact) {
+    runExact(trellis, task_ == Task::Score ? kLeastLog / 2 : kLeastExactScore,
+             widenTransfers(trellis), stream_);
+  }
   if (counts) {
+    lattice.starts = arena.take<double>(trellis.pieces.count, size_t{2} * model_.states);
     addStarts(trellis, scratch, totalsAt(at_.starts), stream_);
     if (route_.runsExact) addExactPairs(trellis, scratch, totalsAt(at_.exactPairs), stream_);
     emitter_->count(observed, lattice.posteriors, scratch, totalsAt(at_.emissions));
   }
   return {reinterpret_cast<uint8_t*>(lattice.posteriors), sizeof(float) * chain_.pitch, frames,
           chain_.states, sizeof(float)};
+}
+
+bool Pass::widenTransfers(const Trellis& trellis) const {
+  if (!route_.widensTransfers || trellis.pieces.count == trellis.pieces.wholeCount) return false;
+  makeWideTransfers(trellis, packed_.data(), stream_);
+  return true;
 }
 
 Findings Pass::finish() {

@@ -40,6 +40,8 @@ class Pass {
   detail::Block decode(const Trellis& trellis, Arena& arena) const;
   detail::Block smooth(Trellis trellis, const Observed& observed, Arena& arena,
                        Scratch scratch) const;
+  // Returns whether the wide pass has made the segments' transfer matrices.
+  bool widenTransfers(const Trellis& trellis) const;
   double* totalsAt(size_t offset) const { return totals_.data() + offset; }
 
   const Model& model_;

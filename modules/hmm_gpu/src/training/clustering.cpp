@@ -71,11 +71,10 @@ std::vector<int> Clustering::operator()(const cv::Mat_<float>& rows) const {
   return labels;
 }
 
-std::vector<int> labelWindowsOfFeatures(const Stretches& frames, const Standardizer& standardize,
+std::vector<int> labelWindowsOfFeatures(const Stretches& frames, const cv::Mat_<float>& values,
                                         int width, const Clustering& cluster) {
   // Keeps the logarithm of a flat window near the others.
   constexpr double kAddedVariance = 0.01;
-  const cv::Mat_<float> values = standardize(frames.rows);
   return labelWindows(
       windowsOf(frames, width), 2 * values.cols, cluster, [&](cv::Range window, float* row) {
         for (int d = 0; d < values.cols; ++d) {

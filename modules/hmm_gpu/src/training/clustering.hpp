@@ -15,8 +15,9 @@ struct Clustering {
   std::vector<int> operator()(const cv::Mat_<float>& rows) const;
 };
 
-// Labels windows of about `width` frames by their means and deviations.
-std::vector<int> labelWindowsOfFeatures(const Stretches& frames, const Standardizer& standardize,
+// Labels windows of about `width` frames by the means and deviations of their standardized
+// `values`.
+std::vector<int> labelWindowsOfFeatures(const Stretches& frames, const cv::Mat_<float>& values,
                                         int width, const Clustering& cluster);
 
 // Labels them by the frequencies of their symbols.

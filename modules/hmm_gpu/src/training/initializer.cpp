@@ -3,13 +3,14 @@
 #include <random>
 
 #include <annex/detail/error.hpp>
+#include <annex/detail/parallel_for.hpp>
 
-#include "engine.hpp"
+#include "centring.hpp"
+#include "training/trial.hpp"
 
 namespace annex::hmm {
 namespace {
 
-constexpr int kTrialIterations = 3;
 constexpr int kLeastTrialFrames = 2000;
 
 // Where each state's part of a sequence ends, as a share of its length. The parts are equal at
@@ -34,24 +35,23 @@ int trialFramesFor(const Model& model, int dims) {
 }  // namespace
 
 Initializer::Initializer(const Model& largest, const Training& training, const Corpus& corpus)
-    : training_(training), corpus_(corpus) {
-  // The deviation that goes with the default floor in absolute units.
-  constexpr double kLeastDeviation = 1e-3;
+    : training_(shifted(training, corpus.centre(), -1)), corpus_(corpus) {
   constexpr int kSampledValues = 1 << 22;
   const int dims = corpus.block().cols;
   if (largest.emission == Emission::Supplied) return;
   if (largest.hasMeans()) {
     requireRoomFor(largest, dims);
-    corpus.check({0, corpus.frames()}, 0);
-    corpus.requireResolved(training.floorIsRelative ? kLeastDeviation
-                                                    : std::sqrt(training.varianceFloor));
     scattered_ = scatteredRowsOf(corpus, largest.components(), training.seed);
     if (largest.isGaussian()) spreads_ = spreadsOf(scattered_);
   } else {
     countSymbols(largest);
   }
   standardize_ = Standardizer(scattered_);
-  stretches_ = {corpus, std::clamp(kSampledValues / dims, 1 << 14, 1 << 17)};
+  // Enough for 32 of the longest windows in each state.
+  const int wanted = std::clamp(largest.states << 14, 1 << 16, 1 << 17);
+  stretches_ = {corpus,
+                std::clamp(kSampledValues / dims, 1 << 14, largest.hasMeans() ? wanted : 1 << 17)};
+  if (largest.hasMeans()) standardized_ = standardize_(stretches_.rows);
 }
 
 void Initializer::countSymbols(const Model& largest) {
@@ -121,7 +121,7 @@ Model Initializer::from(Model model, Start start, const Clustering& cluster) con
   const std::vector<int> labels =
       start.way == Way::Frames       ? cluster(standardize_(scattered_))
       : start.way == Way::Successors ? labelBySuccessors(frames, frequencies_.cols, cluster)
-      : model.hasMeans() ? labelWindowsOfFeatures(frames, standardize_, start.width, cluster)
+      : model.hasMeans() ? labelWindowsOfFeatures(frames, standardized_, start.width, cluster)
                          : labelWindowsOfSymbols(frames, frequencies_.cols, start.width, cluster);
   if (start.way != Way::Frames) estimateTransitions(model, training_, frames, labels);
   if (model.hasMeans()) {
@@ -135,53 +135,42 @@ Model Initializer::from(Model model, Start start, const Clustering& cluster) con
   return model;
 }
 
-Model Initializer::best(const Model& model) const {
-  // A later start must be better by so many nats, so that rounding does not choose among equals.
-  constexpr double kMargin = 0.5;
+Model Initializer::best(const Model& model, Stream& stream) const {
   const std::vector<Start> starts = startsFor(model);
   const int frames = trialFramesFor(model, corpus_.block().cols);
   const Clustering cluster{model.states, training_.seed, false};
   if (starts.size() == 1 || frames < std::min(kLeastTrialFrames, corpus_.frames()))
     return from(model, starts[0], cluster);
-  std::vector<Model> candidates;
-  candidates.reserve(starts.size());
-  for (const Start& start : starts) candidates.push_back(from(model, start, cluster));
-
+  std::vector<Model> candidates(starts.size());
+  detail::parallelFor(static_cast<int>(starts.size()),
+                      [&](int i) { candidates[i] = from(model, starts[i], cluster); });
   Stream host(Backend::CPU);
   const Stretches trial(Corpus(stretches_.rows, stretches_.lengths, model, host), frames);
-  const Corpus sample(trial.rows, trial.lengths, model, host);
-  const std::unique_ptr<Engine> engine = makeCpuEngine(sample);
-  std::vector<Model> trained = candidates;
-  for (int iteration = 0; iteration < kTrialIterations; ++iteration) {
-    std::vector<Statistics> counts(trained.size());
-    std::transform(trained.begin(), trained.end(), counts.begin(), zeroStatistics);
-    engine->run(trained, {Task::Count, counts.data(), {}});
-    for (size_t i = 0; i < trained.size(); ++i)
-      trained[i] = maximized(trained[i], training_, counts[i]);
-  }
-  const Scores scores = engine->run(trained, {});
-  int winner = 0;
-  for (int i = 1; i < scores.rows; ++i) {
-    if (totalOf(scores, i) > totalOf(scores, winner) + kMargin) winner = i;
-  }
-  return candidates[winner];
+  return candidates[winnerOf(candidates, trial, training_,
+                             corpus_.frames() > frames ? stream : host)];
 }
 
-Model Initializer::operator()(Model model, int restart) const {
+Model Initializer::operator()(Model model, int restart, Stream& stream) const {
   if (model.spreads.empty()) model.spreads = spreads_;
   if (model.isComplete()) return model;
+  Model result = shifted(completed(corpus_.centred(model), restart, stream), corpus_.centre(), 1);
+  if (!model.means.empty()) result.means = model.means;
+  return result;
+}
+
+Model Initializer::completed(const Model& model, int restart, Stream& stream) const {
   if (training_.initialization == HMM::Initialization::Segments)
     return fromSegments(model, restart);
-  if (restart == 0) return best(model);
+  if (restart == 0) return best(model, stream);
   const std::vector<Start> starts = startsFor(model);
   const auto count = static_cast<int>(starts.size());
   return from(model, starts[(restart - 1) % count],
               {model.states, seedOfRestart(training_.seed, restart), restart > count});
 }
 
-Model initialized(Model model, const Training& training, const Corpus& corpus) {
+Model initialized(Model model, const Training& training, const Corpus& corpus, Stream& stream) {
   detail::require(corpus.frames() > 0, "HMM: observations is empty, so there is nothing to learn");
-  if (!model.isComplete()) return Initializer(model, training, corpus)(model, 0);
+  if (!model.isComplete()) return Initializer(model, training, corpus)(model, 0, stream);
   if (model.isGaussian() && training.floorIsRelative && model.spreads.empty()) {
     constexpr int kFrames = 4096;
     model.spreads = spreadsOf(Stretches(corpus, kFrames).rows);

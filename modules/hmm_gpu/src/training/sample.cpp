@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include <annex/detail/parallel_for.hpp>
 #include "quantile.hpp"
 
 namespace annex::hmm {
@@ -16,6 +17,22 @@ std::vector<double> knownValuesOf(const cv::Mat& rows, int column) {
   return values;
 }
 
+// About twice the deviation within the narrowest of the clusters that the values form, or infinity.
+// It goes by the ranges that hold a twentieth of them each.
+double spreadWithinClusters(const std::vector<double>& values) {
+  constexpr size_t kMostValues = 512;
+  std::vector<double> some;
+  for (size_t i = 0; i < values.size(); i += 1 + values.size() / kMostValues)
+    some.push_back(values[i]);
+  std::sort(some.begin(), some.end());
+  const size_t step = std::max<size_t>(some.size() / 20, 4);
+  std::vector<double> ranges;
+  for (size_t i = step; i < some.size(); ++i) {
+    if (some[i] > some[i - step]) ranges.push_back(some[i] - some[i - step]);
+  }
+  return ranges.empty() ? HUGE_VAL : 20 * quantileOf(ranges, 0.1);
+}
+
 }  // namespace
 
 cv::Mat scatteredRowsOf(const Corpus& corpus, int components, int seed) {
@@ -23,11 +40,20 @@ cv::Mat scatteredRowsOf(const Corpus& corpus, int components, int seed) {
   std::mt19937_64 random(seed);
   cv::Mat sample(static_cast<int>(std::min<int64_t>(wanted, corpus.frames())), corpus.block().cols,
                  CV_32F);
+  // One frame at random from each of as many equal parts.
+  const auto draw = [&](int64_t part) {
+    const int64_t first = corpus.frames() * part / sample.rows;
+    const auto length = static_cast<uint64_t>(corpus.frames() * (part + 1) / sample.rows - first);
+    return static_cast<int>(first + static_cast<int64_t>(random() % length));
+  };
   int taken = 0;
-  int left = corpus.frames();
-  corpus.forEachFrame([&](int, int, const void* x) {
-    if (static_cast<int>(random() % left--) < sample.rows - taken)
-      std::memcpy(sample.ptr(taken++), x, sample.cols * sizeof(float));
+  int next = draw(0);
+  corpus.forEachPart({0, corpus.frames()}, [&](const cv::Mat& part, int first) {
+    corpus.checkPart(part, first, 0);
+    while (taken < sample.rows && next < first + part.rows) {
+      std::copy_n(part.ptr<float>(next - first), sample.cols, sample.ptr<float>(taken));
+      if (++taken < sample.rows) next = draw(taken);
+    }
   });
   return sample;
 }
@@ -36,18 +62,21 @@ cv::Mat spreadsOf(const cv::Mat& rows) {
   // A floor of 1e-6 is then no finer than a float.
   constexpr double kLeastShareOfMedian = 6e-5;
   cv::Mat_<double> spreads(1, rows.cols, 1.0);
-  for (int d = 0; d < rows.cols; ++d) {
+  detail::parallelFor(rows.cols, [&](int d) {
     std::vector<double> values = knownValuesOf(rows, d);
-    if (values.empty()) continue;
+    if (values.empty()) return;
     const double median = quantileOf(values, 0.5);
+    const double withinClusters = spreadWithinClusters(values);
     values.erase(std::remove(values.begin(), values.end(), median), values.end());
     for (double& value : values) value = std::abs(value - median);
     if (!values.empty()) {
-      spreads(d) = std::max(quantileOf(values, 0.5), kLeastShareOfMedian * std::abs(median));
+      const double whole = quantileOf(values, 0.5);
+      spreads(d) = std::max(std::min(whole, withinClusters),
+                            kLeastShareOfMedian * std::max(std::abs(median), whole));
     } else if (median != 0) {
       spreads(d) = std::abs(median);
     }
-  }
+  });
   return spreads;
 }
 
@@ -58,9 +87,9 @@ Stretches::Stretches(const Corpus& corpus, int mostFrames) {
   const int run = takesAll ? corpus.frames() : std::clamp(mostFrames / kLeastRuns, 1, kLongestRun);
   const int runs = takesAll ? 1 : mostFrames / run;
   const std::vector<int>& offsets = corpus.offsets();
+  rows = corpus.runsOnHost(runs, run);
   for (int i = 0; i < runs; ++i) {
-    const auto first = static_cast<int>(int64_t{corpus.frames()} * i / runs);
-    rows.push_back(corpus.rowsOnHost({first, first + run}));
+    const int first = corpus.frames() / runs * i;
     auto end = std::upper_bound(offsets.begin(), offsets.end(), first);
     for (int at = first; at < first + run; at += lengths.back())
       lengths.push_back(std::min(*end++, first + run) - at);
@@ -69,9 +98,9 @@ Stretches::Stretches(const Corpus& corpus, int mostFrames) {
 
 Standardizer::Standardizer(const cv::Mat& rows) : columns_(rows.cols) {
   constexpr size_t kLeastToClip = 100;
-  for (int d = 0; d < rows.cols; ++d) {
+  detail::parallelFor(rows.cols, [&](int d) {
     std::vector<double> values = knownValuesOf(rows, d);
-    if (values.empty()) continue;
+    if (values.empty()) return;
     const auto count = static_cast<double>(values.size());
     const double clipped = values.size() < kLeastToClip ? 0 : std::max(0.001, 1.5 / count);
     Column& column = columns_[d];
@@ -82,20 +111,20 @@ Standardizer::Standardizer(const cv::Mat& rows) : columns_(rows.cols) {
     double squares = 0;
     for (const double value : values) squares += (value - column.mean) * (value - column.mean);
     column.scale = column.low < column.high ? std::sqrt(count / squares) : 0;
-  }
+  });
 }
 
 cv::Mat_<float> Standardizer::operator()(const cv::Mat& rows) const {
-  cv::Mat_<float> result(rows.size(), 0.0F);
-  for (int y = 0; y < rows.rows; ++y) {
-    for (int d = 0; d < rows.cols; ++d) {
+  cv::Mat_<float> result(rows.size());
+  detail::parallelFor(rows.rows, [&](int y) {
+    const auto* values = rows.ptr<float>(y);
+    for (int d = 0; d < result.cols; ++d) {
       const Column& column = columns_[d];
-      const float value = rows.at<float>(y, d);
-      if (isMissing(value)) continue;
-      result(y, d) = static_cast<float>(
-          (std::clamp<double>(value, column.low, column.high) - column.mean) * column.scale);
+      const double clipped = std::clamp<double>(values[d], column.low, column.high);
+      result[y][d] =
+          isMissing(values[d]) ? 0 : static_cast<float>((clipped - column.mean) * column.scale);
     }
-  }
+  });
   return result;
 }
 

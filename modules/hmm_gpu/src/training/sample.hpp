@@ -5,11 +5,13 @@
 
 namespace annex::hmm {
 
-// Rows drawn evenly from all frames, and enough of them to cluster for so many components.
+// Rows drawn evenly from all frames, and enough of them to cluster for so many components. It
+// checks every frame on the way.
 cv::Mat scatteredRowsOf(const Corpus& corpus, int components, int seed);
 
 // Each column's median distance from its median, among the values that differ from that. So neither
-// outliers nor a majority of equal values hide it. A constant column gets its magnitude, or 1.
+// outliers nor a majority of equal values hide it. If its clusters are narrower, their spread
+// counts. A constant column gets its magnitude, or 1.
 cv::Mat spreadsOf(const cv::Mat& rows);
 
 // Runs of neighbouring frames from all over a corpus, or all of a small one.

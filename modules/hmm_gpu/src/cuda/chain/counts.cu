@@ -1,5 +1,9 @@
 // The sums over pieces: scores, starts, and the transitions of the exact pass. Their order is
 // fixed, so the result does not depend on timing.
+#include <cfloat>
+
+#include <annex/detail/thread_group.hpp>
+
 #include "cuda/chain/kernels.hpp"
 #include "cuda/common.cuh"
 
@@ -33,14 +37,73 @@ void sumOverPieces(int pieces, int items, Term term, Scratch scratch, double* to
   addSlabs(partials, slabs, items, totals, stream);
 }
 
+// A float posterior below this has lost digits, or has underflowed.
+constexpr float kLeastResolved = 1e-30F;
+
+// The posteriors of the first frames as doubles, because a start probability comes from few frames
+// and is often far below the range of a float. Where one is, it is computed again from the second
+// frame's: gamma0(i) = alpha0(i) sum_j a(i, j) gamma1(j) / predicted(j).
+//
+// A warp per piece, and blockIdx.y is the member.
+__global__ void firstFramesKernel(Trellis trellis) {
+  awaitPreviousKernel();
+  const auto index = static_cast<int>(globalIndex() / kWarpSize);
+  if (index >= trellis.pieces.count) return;
+  const Chain& chain = trellis.chain;
+  const int states = chain.states;
+  const auto forStates = [&](auto body) {
+    for (int i = laneIndex(); i < states; i += kWarpSize) body(i);
+    __syncwarp();
+  };
+  const Piece piece = trellis.pieces.list[index];
+  const int first = static_cast<int>(blockIdx.y) * states;
+  const double* start = chain.start + first;
+  const float* posteriors = trellis.lattice.posteriors + offsetOf(piece.first, chain.pitch) + first;
+  double* result = trellis.lattice.starts + 2 * offsetOf(index, chain.members * states) + first;
+  bool hasFaint = false;
+  bool isPossible = false;
+  forStates([&](int i) {
+    result[i] = piece.before == 0 ? posteriors[i] : 0;
+    hasFaint |= result[i] < kLeastResolved && start[i] > 0;
+    isPossible |= result[i] > 0;
+  });
+  if (!__any_sync(kAllLanes, hasFaint) || !__any_sync(kAllLanes, isPossible)) return;
+
+  double* forward = result;
+  double* ratios = result + offsetOf(chain.members, states);
+  const float* densities = trellis.densities.at(piece.first) + first;
+  double peak = -DBL_MAX;
+  forStates([&](int i) { peak = greater(peak, forward[i] = log2(start[i]) + densities[i]); });
+  peak = detail::teamMax(Team(), peak);
+  double total = 0;
+  forStates([&](int i) { total += forward[i] = exp2(forward[i] - peak); });
+  total = Team().sum(total);
+  const bool goesOn = piece.length > 1 || piece.after > 0;
+  const double* transitions = chain.transitions + offsetOf(first, states);
+  forStates([&](int j) {
+    const float next = goesOn ? posteriors[chain.pitch + j] : 0;
+    double predicted = 0;
+    for (int i = 0; i < states && next > 0; ++i)
+      predicted += forward[i] * transitions[offsetOf(i, states) + j];
+    ratios[j] = predicted > DBL_MIN ? next / predicted : 0;
+  });
+  forStates([&](int i) {
+    const bool isFaint = posteriors[i] < kLeastResolved;
+    double backward = goesOn ? 0 : 1 / total;
+    for (int j = 0; j < states && isFaint && forward[i] > 0; ++j)
+      backward += transitions[offsetOf(i, states) + j] * ratios[j];
+    result[i] = isFaint
+                    ? detail::clamped<double>(forward[i] * backward, posteriors[i], kLeastResolved)
+                    : posteriors[i];
+  });
+}
+
 struct StartTerm {
-  const Piece* pieces;
-  const float* posteriors;
-  int pitch;
+  const double* starts;
+  int states;
 
   __device__ double operator()(int place, int state) const {
-    const Piece piece = pieces[place];
-    return piece.before == 0 ? posteriors[offsetOf(piece.first, pitch) + state] : 0;
+    return starts[2 * offsetOf(place, states) + state];
   }
 };
 
@@ -136,8 +199,11 @@ void addUpScores(const Trellis& trellis, int sequences, double* scores, cudaStre
 
 void addStarts(const Trellis& trellis, Scratch scratch, double* totals, cudaStream_t stream) {
   const Chain& chain = trellis.chain;
-  sumOverPieces(trellis.pieces.count, chain.members * chain.states,
-                StartTerm{trellis.pieces.list, trellis.lattice.posteriors, chain.pitch}, scratch,
+  detail::LaunchShape shape = threadsFor(offsetOf(trellis.pieces.count, kWarpSize));
+  shape.blocks.y = chain.members;
+  launch(firstFramesKernel, shape, stream, trellis);
+  const int states = chain.members * chain.states;
+  sumOverPieces(trellis.pieces.count, states, StartTerm{trellis.lattice.starts, states}, scratch,
                 totals, stream);
 }
 

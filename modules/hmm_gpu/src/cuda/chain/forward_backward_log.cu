@@ -40,8 +40,8 @@ __global__ void edgesKernel(Chain chain) {
   if (laneIndex() == 0) edges.degree[state] = degree;
 }
 
-// Each Run has a team of threads, which is part of a warp or a whole block. blockIdx.y selects the
-// forward or the backward direction, so both run at once. `Best` selects Viterbi.
+// Each SweepRange has a team of threads, which is part of a warp or a whole block. blockIdx.y
+// selects the forward or the backward direction, so both run at once. `Best` selects Viterbi.
 template <int Width, bool Best>
 __global__ void __launch_bounds__(kLargestTeam) sweepKernel(const Job all) {
   awaitPreviousKernel();
@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(kLargestTeam) sweepKernel(const Job all) {
   const int team = threadIndex() / job.teamSize;
   const int rank = threadIndex() % job.teamSize;
   const bool backward = blockIdx.y == 1;
-  const Run<Best> run(job, static_cast<int>(blockIdx.x) * teams + team);
+  const SweepRange<Best> run(job, static_cast<int>(blockIdx.x) * teams + team);
   const int length = run.piece.length;
   const int steps = detail::warpMax(length);
   if (steps == 0) return;
@@ -172,14 +172,14 @@ void sweep(const Job& job, int runs, int directions, cudaStream_t stream) {
 }
 
 template <bool Best>
-void sweepAll(Job& job, int directions, cudaStream_t stream) {
+void sweepAll(Job& job, int directions, bool hasTransfers, cudaStream_t stream) {
   const int states = job.chain.states;
   const int segments = job.pieces.count - job.pieces.wholeCount;
   job.teamSize = states <= kWarpSize ? lanesFor(states)
                                      : lesser(detail::roundUp(states, kWarpSize), kLargestTeam);
   if (segments > 0) {
     job.makesTransfers = true;
-    sweep<Best>(job, segments * states, 1, stream);
+    if (!hasTransfers) sweep<Best>(job, segments * states, 1, stream);
     job.makesTransfers = false;
     const size_t count = job.transferCount() * job.chain.members;
     double* in = job.lattice.joints;
@@ -216,11 +216,11 @@ void listEdges(const Chain& chain, cudaStream_t stream) {
   launch(edgesKernel, shape, stream, chain);
 }
 
-void runExact(const Trellis& trellis, double leastScore, cudaStream_t stream) {
+void runExact(const Trellis& trellis, double leastScore, bool hasTransfers, cudaStream_t stream) {
   constexpr int kEnoughBlocks = 4096;
   Job job = jobFor(trellis, leastScore);
   const bool smooths = job.lattice.backward != nullptr;
-  sweepAll<false>(job, smooths ? 2 : 1, stream);
+  sweepAll<false>(job, smooths ? 2 : 1, hasTransfers, stream);
   if (job.lattice.forward == nullptr) return;
   if (smooths && job.chain.isNarrow()) return smooth(job, stream);
   const int lanes = lanesFor(job.chain.states);
@@ -234,7 +234,7 @@ void runViterbi(const Trellis& trellis, uint16_t* predecessors, int* path, cudaS
   Job job = jobFor(trellis, kLeastExactScore);
   job.predecessors = predecessors;
   job.path = path;
-  sweepAll<true>(job, 1, stream);
+  sweepAll<true>(job, 1, false, stream);
 }
 
 }  // namespace annex::hmm::cuda

@@ -83,12 +83,14 @@ struct Sweeper {
   Track track;
   int* in;
   const int* predicted;
+  int onlyStart = -1;  // the state that a row of a transfer matrix starts in
   double score = 0;
   bool isSound = true;
 
   // The product of a start and a density can be out of range, so it is taken in logarithms.
   __device__ float open() const {
-    const auto logOf = [&](int state) {
+    const auto logOf = [&](int state) -> double {
+      if (onlyStart >= 0) return state == onlyStart ? track.densities()[state] : kNever;
       return state < trellis.chain.states
                  ? log2(trellis.chain.start[state]) + track.densities()[state]
                  : kNever;
@@ -191,6 +193,35 @@ __global__ void __launch_bounds__(kMostWarps* kWarpSize, Octets == 1 ? 2 : 1)
       sweeper.isSound ? sweeper.score + (ends ? log2(sweeper.lastSum) : 0) : 0;
 }
 
+// A warp per segment and start state, which gives a row of that segment's transfer matrix.
+__global__ void __launch_bounds__(kMostWarps* kWarpSize, 2)
+    transfersKernel(const Trellis trellis, const uint4* packed) {
+  awaitPreviousKernel();
+  constexpr int kRows = 8;
+  extern __shared__ uint4 memory[];
+  const int pitch = trellis.chain.pitch;
+  const int states = trellis.chain.states;
+  int* in = reinterpret_cast<int*>(memory);
+  int* out = in + kRows * (pitch + kInPadding);
+  const int own = warpIndex() % kRows;
+  const int row = static_cast<int>(blockIdx.x) * kRows + own;
+  Sweeper sweeper{trellis, Track(trellis, warpIndex() < kRows ? row / states : INT_MAX),
+                  in + own * (pitch + kInPadding), out + own * (pitch + kOutPadding), row % states};
+  for (int state = laneIndex(); state < pitch && warpIndex() < kRows; state += kWarpSize)
+    sweeper.in[state] = out[own * (pitch + kOutPadding) + state] = 0;
+  for (bool backwards = false;; backwards = !backwards) {
+    __syncthreads();
+    sweeper.track.advance();
+    if (sweeper.track.isActive()) sweeper.step(false);
+    for (int to = laneIndex(); sweeper.track.hasJustEnded() && to < states; to += kWarpSize) {
+      trellis.lattice.joints[offsetOf(row, states) + to] =
+          sweeper.isSound ? sweeper.score + log2(fromWide(sweeper.predicted[to])) : kNever;
+    }
+    if (__syncthreads_or(sweeper.track.isActive() ? 1 : 0) == 0) break;
+    multiply<1>(trellis.chain, packed, in, out, backwards);
+  }
+}
+
 // Computes the posteriors, with `lanes` lanes per frame. The backward vector is overwritten with
 // the onward vector v, for which forward[frame - 1][i] * transition[i][j] * v[j] is the posterior
 // of the transition from i to j.
@@ -258,6 +289,16 @@ void packWide(const Chain& chain, uint4* packed, cudaStream_t stream) {
   detail::LaunchShape shape = threadsFor(offsetOf(chain.pitch, chain.pitch / 4));
   shape.blocks.y = 2;
   launch(packKernel, shape, stream, chain, reinterpret_cast<Quad<int>*>(packed));
+}
+
+void makeWideTransfers(const Trellis& trellis, const uint4* packed, cudaStream_t stream) {
+  Trellis scoresOnly = trellis;
+  scoresOnly.lattice.forward = nullptr;
+  const int rows = (trellis.pieces.count - trellis.pieces.wholeCount) * trellis.chain.states;
+  const int warps = detail::clamped(divUp(trellis.chain.states, 16), 8, kMostWarps);
+  launch(transfersKernel,
+         {dim3(divUp(rows, 8)), dim3(warps * kWarpSize), sharedBytesFor(trellis.chain.pitch, 8)},
+         stream, scoresOnly, packed);
 }
 
 void runWide(const Trellis& trellis, const uint4* packed, bool raised, cudaStream_t stream) {

@@ -52,6 +52,10 @@ struct Edges {
 
 constexpr int kLargestTeam = 512;
 
+// What a frame adds to the time of making transfer matrices, in serial steps. A matrix takes
+// states^2 threads, and a GPU runs about 32,768 at once.
+inline double transferSteps(int states) { return 1.0 * states * states / 32768; }
+
 // The exact pass can take several models, called members, whose states stand side by side in each
 // frame's row. The quick passes take one.
 struct Chain {
@@ -80,6 +84,8 @@ struct Lattice {
   double* joints;
   double* scales;  // per frame, in the wide pass
   double* scores;  // [member][piece], without the densities' offsets; zero at first
+  // Only for counting: [piece][2][member][state], the first frame's posteriors and work space.
+  double* starts;
 };
 
 // Where a narrow chain stores a piece's transition counts, as floats laid out like chain.outOf.
@@ -126,6 +132,8 @@ void packWide(const Chain& chain, uint4* packed, cudaStream_t stream);
 // If a transition was `raised`, the proof takes the backward pass, so the lattice must have its
 // arrays.
 void runWide(const Trellis& trellis, const uint4* packed, bool raised, cudaStream_t stream);
+// Writes the segments' transfer matrices for the exact pass. No transition may have been raised.
+void makeWideTransfers(const Trellis& trellis, const uint4* packed, cudaStream_t stream);
 
 // transition_counts_wide.cu. As addScaledPairs().
 void addWidePairs(const Trellis& trellis, Scratch scratch, double* totals, cudaStream_t stream);
@@ -135,10 +143,14 @@ void packLogs(const Chain& chain, uint4* packed, cudaStream_t stream);
 void runDenseViterbi(const Trellis& trellis, const uint4* packed, float* vectors, int* path,
                      cudaStream_t stream);
 
+// viterbi_pruned.cu. The sweep of runDenseViterbi() for a few pieces, each of which gets a warp.
+constexpr int kLargestPrunedPitch = 512;
+void sweepPruned(const Trellis& trellis, const float* logs, float* vectors, cudaStream_t stream);
+
 // forward_backward_log.cu
 void listEdges(const Chain& chain, cudaStream_t stream);
 // A score below `leastScore` becomes NaN.
-void runExact(const Trellis& trellis, double leastScore, cudaStream_t stream);
+void runExact(const Trellis& trellis, double leastScore, bool hasTransfers, cudaStream_t stream);
 // Fills the scores, the best predecessors, and the last state of each sequence's path.
 void runViterbi(const Trellis& trellis, uint16_t* predecessors, int* path, cudaStream_t stream);
 

@@ -9,6 +9,10 @@
 
 namespace annex::hmm::cuda {
 
+// A Viterbi path that is ever further behind the best has too few digits, and is left to the exact
+// pass.
+constexpr float kFarthestLag = -4096;
+
 // The way of one warp through its piece.
 class Track {
  public:
@@ -21,6 +25,16 @@ class Track {
     frame_ = backward ? piece.first + steps_ - 1 : piece.first - lead_;
     nextRow_ = static_cast<int>(trellis.densities.rowOf(frame_));
     frame_ -= stride_;
+  }
+
+  // Through a segment's own frames alone, which then opens like a sequence. It has no joints.
+  __device__ Track(const Trellis& trellis, int segment)
+      : trellis_(trellis), index_(-1), stride_(1) {
+    if (segment >= trellis.pieces.count - trellis.pieces.wholeCount) return;
+    const Piece piece = trellis.pieces.list[trellis.pieces.wholeCount + segment];
+    steps_ = piece.length;
+    nextRow_ = static_cast<int>(trellis.densities.rowOf(piece.first));
+    frame_ = piece.first - 1;
   }
 
   // Goes to the next frame, and starts loading the one after it.
@@ -42,6 +56,8 @@ class Track {
   // Whether this is the first frame of the sequence, which takes the start probabilities.
   __device__ bool opens() const { return step_ == 0 && lead_ == 0 && stride_ > 0; }
   __device__ bool owns() const { return step_ >= lead_; }
+  __device__ bool hasJustEnded() const { return exists() && step_ == steps_; }
+  __device__ int stepsLeft() const { return steps_ - step_; }
   __device__ bool isLast() const { return step_ == steps_ - 1; }
   __device__ int frame() const { return frame_; }
   __device__ const float* densities() const {

@@ -21,15 +21,13 @@ int leastLength(const Layout& layout) {
 // extra work on the cut sequences, plus the serial steps of the longest sequence left whole.
 size_t countToCut(const std::vector<Piece>& sorted, const Layout& layout) {
   constexpr int kLeastSegments = 4;
-  // A segment's transfer matrix takes states^2 threads, and a GPU runs about this many at once.
-  constexpr double kConcurrentThreads = 32768;
-  const double threads = 1.0 * layout.members * layout.states * layout.states;
+  const double perFrame = layout.members * transferSteps(layout.states) * layout.exactStep;
   size_t best = 0;
   double leastTime = sorted[0].length;
   double work = 0;
   for (size_t n = 1; n <= sorted.size(); ++n) {
     if (sorted[n - 1].length < kLeastSegments * leastLength(layout)) break;
-    work += sorted[n - 1].length * threads / kConcurrentThreads;
+    work += sorted[n - 1].length * perFrame;
     const double time = work + (n < sorted.size() ? sorted[n].length : 0);
     if (time >= leastTime) continue;
     leastTime = time;
@@ -87,15 +85,16 @@ size_t jointDoubles(int states, int members, int lead) {
 }
 
 size_t Layout::bytesFor(int length) const {
-  const size_t piece = sizeof(Piece) + 1 + sizeof(double) * members;
+  const size_t piece = sizeof(Piece) + 1 + sizeof(double) * members * (1 + 2 * states);
   const size_t segment =
       piece + sizeof(double) * jointDoubles(states, members, lead) + sizeof(int) * states;
   return piece + length * bytesPerFrame + length / leastLength(*this) * segment;
 }
 
 bool Layout::operator==(const Layout& other) const {
-  return std::tie(states, members, lead, bytesPerFrame, room) ==
-         std::tie(other.states, other.members, other.lead, other.bytesPerFrame, other.room);
+  return std::tie(states, members, lead, exactStep, bytesPerFrame, room) ==
+         std::tie(other.states, other.members, other.lead, other.exactStep, other.bytesPerFrame,
+                  other.room);
 }
 
 std::vector<Chunk> planChunks(const std::vector<int>& offsets, const Layout& layout) {

@@ -18,7 +18,8 @@ struct Chunk {
 struct Layout {
   int states;  // of one member
   int members;
-  int lead;  // as in Pieces
+  int lead;       // as in Pieces
+  int exactStep;  // the time of the exact pass's step, in steps of a whole sequence
   size_t bytesPerFrame;
   size_t room;
 

@@ -32,6 +32,15 @@ struct Transitions {
   bool goesBack = false;  // to an earlier state, which a left-to-right model never does
 };
 
+// A chain that forgets slowly refutes one lead after another. Each attempt takes five leads of
+// serial steps, which must be few beside the steps of the pass that needs no lead. That pass is
+// slower if transitions are `raised`.
+bool isWorthTrying(int lead, int states, Load load, bool raised) {
+  if (lead == 0 || load.longest < 16 * lead) return false;
+  const double steps = std::min<double>(load.longest, load.frames * transferSteps(states));
+  return lead == Strategy::kFirstLead || (raised ? 5 : 40) * lead <= steps;
+}
+
 }  // namespace
 
 Route chooseRoute(const Model& model, Task task, Load load, const Strategy& strategy) {
@@ -41,6 +50,8 @@ Route chooseRoute(const Model& model, Task task, Load load, const Strategy& stra
   constexpr int kEnoughSequences = 256;
   // Above this pitch the exact pass's arrays would crowd out the sequences that fill a GPU.
   constexpr int kLargestSharedPitch = 256;
+  // With fewer states, the wide pass would mostly multiply its padding.
+  constexpr int kLeastForWideTransfers = 24;
   const int states = model.transitions.cols;
   const Transitions transitions(model.transitions);
   Route route;
@@ -48,11 +59,12 @@ Route chooseRoute(const Model& model, Task task, Load load, const Strategy& stra
   route.widthOutOf = transitions.widthOutOf;
   route.pitch = detail::roundUp(model.states, 2);
 
-  const bool overlaps = strategy.lead > 0 && load.longest >= 16 * strategy.lead &&
-                        load.frames / load.longest < kEnoughSequences;
+  const bool raised = transitions.least < kLeastWideTransition;
+  const bool isFewAndLong =
+      load.longest >= 16 * Strategy::kFirstLead && load.frames / load.longest < kEnoughSequences;
+  const bool overlaps = isFewAndLong && isWorthTrying(strategy.lead, states, load, raised);
   // How many transitions a quick pass multiplies in the time that the exact pass takes for one.
   const double advantage = task == Task::Decode ? 32 : 128;
-  const bool raised = transitions.least < kLeastWideTransition;
   // The proof that raising did no harm looks at later frames, so it says nothing about a filter.
   const bool isQuicker = states > kFew && transitions.goesBack &&
                          (transitions.widthOutOf > kFew || overlaps) &&
@@ -62,7 +74,9 @@ Route chooseRoute(const Model& model, Task task, Load load, const Strategy& stra
 
   double leastStart = 0;
   cv::minMaxLoc(model.start, &leastStart);
-  if (!overlaps && task != Task::Decode && task != Task::Filter &&
+  // Long sequences that get cut need the wide pass anyway, which is the more precise.
+  const bool isCut = isFewAndLong && transferSteps(states) < 1;
+  if (!overlaps && !isCut && task != Task::Decode && task != Task::Filter &&
       std::min(leastStart, transitions.least) >= kLeastScaledTransition &&
       scaledPitch(states) > 0) {
     route.quick = Route::Quick::Scaled;
@@ -74,6 +88,8 @@ Route chooseRoute(const Model& model, Task task, Load load, const Strategy& stra
     route.lead = overlaps ? strategy.lead : 0;
     route.runsExact = !overlaps && (!strategy.maySkipExact || route.pitch <= kLargestSharedPitch);
   }
+  route.widensTransfers =
+      route.quick == Route::Quick::Wide && !raised && states >= kLeastForWideTransfers;
   return route;
 }
 

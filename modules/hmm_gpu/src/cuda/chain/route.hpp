@@ -10,9 +10,10 @@ struct Route {
   enum class Quick { None, Scaled, Wide, Viterbi };
 
   Quick quick = Quick::None;
-  bool runsExact = true;  // on whatever the quick pass has not settled
-  bool raised = false;    // some transition is below what the wide pass takes
-  int lead = 0;           // as in Pieces
+  bool runsExact = true;         // on whatever the quick pass has not settled
+  bool raised = false;           // some transition is below what the wide pass takes
+  bool widensTransfers = false;  // the wide pass makes the exact pass's transfer matrices
+  int lead = 0;                  // as in Pieces
   int pitch = 0;
   int widthInto = 0;  // as in Edges
   int widthOutOf = 0;

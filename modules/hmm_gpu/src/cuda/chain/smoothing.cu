@@ -46,7 +46,7 @@ __global__ void __launch_bounds__(kLargestTeam) smoothKernel(const SweepJob all)
   const int teams = static_cast<int>(blockDim.x) / job.teamSize;
   const int team = threadIndex() / job.teamSize;
   const int state = threadIndex() % job.teamSize;
-  const Run<false> run(job, static_cast<int>(blockIdx.x) * teams + team);
+  const SweepRange<false> run(job, static_cast<int>(blockIdx.x) * teams + team);
   const int steps = detail::warpMax(run.piece.length);
   if (steps == 0) return;
   const int length = state < states ? run.piece.length : 0;

@@ -9,9 +9,9 @@ namespace annex::hmm::cuda {
 // Combines term(0) to term(count - 1). If Best, as in Viterbi, the result is their maximum, and
 // otherwise their log-sum-exp. `winner` gets the index of the greatest. Count equals `count` if
 // that is known at compile time, and is otherwise 0.
-template <bool Best, int Count = 0, typename Term>
+template <bool Best, int Count = 0, int Unrolled = 4, typename Term>
 __device__ __forceinline__ double combine(int count, Term term, int& winner) {
-  constexpr int kUnrolled = Count > 0 ? Count : 4;
+  constexpr int kUnrolled = Count > 0 ? Count : Unrolled;
   double peak = Best ? kNever : -DBL_MAX;
   winner = 0;
 #pragma unroll kUnrolled
@@ -50,6 +50,11 @@ class Stepper {
     if constexpr (Width > 0) {
       value =
           combine<Best, Width>(Width, [&](int i) { return from[others_[i]] + weights_[i]; }, slot);
+    } else if (edges_.degree[state] == states_) {
+      // The edges are then in the order of the states, which spares a dependent load.
+      const double* weights = edges_.weight + state;
+      value = combine<Best, 0, 16>(
+          states_, [&](int i) { return from[i] + weights[i * states_]; }, slot);
     } else {
       const auto term = [&](int i) {
         return from[edges_.other[i * states_ + state]] + edges_.weight[i * states_ + state];
@@ -122,13 +127,13 @@ struct SweepJob {
 // One team's sweep. It covers a piece or, when transfer matrices are being made, one segment from
 // one start state, which gives one row of that segment's matrix.
 template <bool Best>
-struct Run {
+struct SweepRange {
   const SweepJob& job;
   Piece piece{};
   int index;
   int segment;
 
-  __device__ Run(const SweepJob& work, int run) : job(work), index(run) {
+  __device__ SweepRange(const SweepJob& work, int run) : job(work), index(run) {
     const Pieces& pieces = job.pieces;
     const int place = job.makesTransfers ? pieces.wholeCount + run / job.chain.states : run;
     segment = place - pieces.wholeCount;

@@ -9,8 +9,6 @@ namespace {
 
 constexpr int kPieces = 8;
 constexpr int kBlockThreads = kPieces * kWarpSize;
-// A path that is ever further behind the best has too few digits, and is left to the exact pass.
-constexpr float kFarthestLag = -4096;
 
 // A thread takes four states of all pieces, over one share of their predecessors.
 struct Shape {
@@ -140,41 +138,71 @@ __device__ int& entryOf(const Trellis& trellis, int segment) {
   return *Track::jointOf<int>(trellis, segment, true, false);
 }
 
-// A warp per piece. A segment starts in the frames after its own, from the best state there.
-__global__ void backtraceKernel(const Job job) {
+struct Source {
+  int state;
+  float value;
+};
+
+// The best state at `frame` to come from into the state `next` or, if that is -1, the best of all.
+__device__ Source bestSource(const Job& job, int frame, int next) {
+  const Chain& chain = job.trellis.chain;
+  const Quad<float>* vector = quadsOf<float>(job.vectors + offsetOf(frame, chain.pitch));
+  const Quad<float>* logs = quadsOf<float>(job.logs + offsetOf(chain.pitch + next, chain.pitch));
+  float highest = -INFINITY;
+  int winner = 0;
+#pragma unroll 2
+  for (int i = laneIndex(); i < divUp(chain.states, 4); i += kWarpSize) {
+    const Quad<float> from = vector[i];
+    const Quad<float> step = next < 0 ? Quad<float>{} : logs[i];
+    for (int k = 0; k < 4; ++k) {
+      winner = from[k] + step[k] > highest ? 4 * i + k : winner;
+      highest = fmaxf(highest, from[k] + step[k]);
+    }
+  }
+  const float best = detail::warpMax(highest);
+  return {-detail::warpMax(highest == best ? -winner : -INT_MAX), best};
+}
+
+// A block per piece. A segment starts in the frames after its own, from the best state there. Each
+// warp takes a frame and supposes that the path has stayed in its state until then, so a sticky
+// chain goes back by as many frames at once.
+template <int Warps>
+__global__ void __launch_bounds__(Warps* kWarpSize) backtraceKernel(const Job job) {
   awaitPreviousKernel();
-  constexpr int kAhead = 4;
+  constexpr int kAhead = greater(2 * Warps, 8);
+  [[maybe_unused]] __shared__ int found[2][Warps];
   const Trellis& trellis = job.trellis;
   const auto index = static_cast<int>(blockIdx.x);
   const Piece piece = trellis.pieces.list[index];
   const int pitch = trellis.chain.pitch;
   const int end = piece.first + piece.length;
-  const int last = end - 1 + (piece.after > 0 ? trellis.pieces.lead : 0);
-  int state = 0;
+  int state = -1;
   float lag = 0;
-  for (int frame = last; frame >= piece.first; --frame) {
-    const Quad<float>* vector = quadsOf<float>(job.vectors + offsetOf(frame, pitch));
-    const Quad<float>* logs = quadsOf<float>(job.logs + offsetOf(pitch + state, pitch));
-    float highest = -INFINITY;
-    int winner = 0;
-#pragma unroll 2
-    for (int i = laneIndex(); i < divUp(trellis.chain.states, 4); i += kWarpSize) {
-      const Quad<float> from = vector[i];
-      const Quad<float> step = frame == last ? Quad<float>{} : logs[i];
-      if (frame - kAhead >= piece.first) prefetch(vector + i - kAhead * pitch / 4);
-      for (int k = 0; k < 4; ++k) {
-        winner = from[k] + step[k] > highest ? 4 * i + k : winner;
-        highest = fmaxf(highest, from[k] + step[k]);
-      }
+  for (int latest = end - 1 + (piece.after > 0 ? trellis.pieces.lead : 0), turn = 0;
+       latest >= piece.first; turn ^= 1) {
+    const int frame = greater(latest - warpIndex(), piece.first);
+    for (int i = kWarpSize * laneIndex(); i < pitch && frame - kAhead >= piece.first;
+         i += kWarpSize * kWarpSize)
+      prefetch(job.vectors + offsetOf(frame - kAhead, pitch) + i);
+    const Source source = bestSource(job, frame, state);
+    int taken = 1;
+    if constexpr (Warps == 1) {
+      state = source.state;
+    } else {
+      if (laneIndex() == 0) found[turn][warpIndex()] = source.state;
+      __syncthreads();
+      const int most = lesser(Warps, latest - piece.first + 1);
+      const bool isLast = laneIndex() >= most - 1 || found[turn][laneIndex()] != state;
+      taken = __ffs(static_cast<int>(__ballot_sync(kAllLanes, isLast)));
+      state = found[turn][taken - 1];
     }
-    const float best = detail::warpMax(highest);
-    state = -detail::warpMax(highest == best ? -winner : -INT_MAX);
-    lag = fminf(lag, best);
-    if (laneIndex() > 0) continue;
-    if (frame < end) job.path[frame] = state;
-    if (frame == end) entryOf(trellis, index - trellis.pieces.wholeCount) = state;
+    latest -= taken;
+    if (warpIndex() >= taken || laneIndex() > 0) continue;
+    lag = fminf(lag, source.value);
+    if (frame < end) job.path[frame] = source.state;
+    if (frame == end) entryOf(trellis, index - trellis.pieces.wholeCount) = source.state;
   }
-  if (lag < kFarthestLag && laneIndex() == 0) trellis.pieces.settled[index] = 0;
+  if (lag < kFarthestLag) trellis.pieces.settled[index] = 0;
 }
 
 // A thread per segment.
@@ -208,8 +236,16 @@ void runDenseViterbi(const Trellis& trellis, const uint4* packed, float* vectors
   const int count = trellis.pieces.quickCount();
   const size_t bytes =
       sizeof(float) * kPieces * (trellis.chain.pitch + 4 * shape.quads * shape.shares);
-  launch(sweepKernel, {dim3(divUp(count, kPieces)), kBlockThreads, bytes}, stream, job);
-  launch(backtraceKernel, {dim3(count), kWarpSize}, stream, job);
+  if (count <= 2 * multiprocessors() && trellis.chain.pitch <= kLargestPrunedPitch) {
+    sweepPruned(trellis, job.logs, vectors, stream);
+  } else {
+    launch(sweepKernel, {dim3(divUp(count, kPieces)), kBlockThreads, bytes}, stream, job);
+  }
+  if (count <= multiprocessors()) {
+    launch(backtraceKernel<16>, {dim3(count), 16 * kWarpSize}, stream, job);
+  } else {
+    launch(backtraceKernel<1>, {dim3(count), kWarpSize}, stream, job);
+  }
   checkJoints<float>(trellis, 1, Agree{}, stream);
   if (count > trellis.pieces.wholeCount)
     launch(entriesKernel, threadsFor(count - trellis.pieces.wholeCount), stream, job);

@@ -63,7 +63,10 @@ __global__ void __launch_bounds__(kThreads) densitiesKernel(const DensitiesJob j
   for (size_t index = globalIndex(); index < offsetOf(job.frames.rows, job.lanes);
        index += job.threads) {
     const auto frame = static_cast<int>(index / job.lanes);
-    const double usual = job.out.offsets[frame] - job.out.level;
+    const uint8_t* gaps = job.model.gaps;
+    if (gaps != nullptr && gaps[frame] == 0) continue;
+    // The product has overwritten the offset of a frame with a gap. A Gaussian's is 0.
+    const double usual = (gaps != nullptr ? 0 : job.out.offsets[frame]) - job.out.level;
     double shift = usual;
     float peak = 0;
 #pragma unroll 1
@@ -104,6 +107,7 @@ __global__ void __launch_bounds__(kThreads)
                          stride};
     for (int i = 0; i < model.totalsPerComponent(); ++i) totals[i] = 0;
     const auto shareOf = [&](int frame) {
+      if (model.gaps != nullptr && model.gaps[frame] == 0) return 0.0F;
       const size_t place = offsetOf(frame, job.shares.densities.pitch) + c / model.mixtures;
       const float posterior = job.shares.posteriors[place];
       if (job.shares.terms == nullptr || !(posterior > 0)) return posterior;

@@ -143,7 +143,9 @@ __device__ void stageColumns(const Job& job, const Part& part, int rank, int fir
 #pragma unroll
     for (int i = 0; i < kFrames * kOctets; ++i) {
       const int f = batch + i / kOctets * stride;
-      const float value = x[i / kOctets][i % kOctets];
+      // With full covariances a frame with a gap has no share, so any finite value will do.
+      const float value =
+          Full ? fmaxf(x[i / kOctets][i % kOctets], -FLT_MAX) : x[i / kOctets][i % kOctets];
       const bool isGap = !Full && isMissing(value);
       const double z = isSpecial[i % kOctets] ? (Full || isGap ? 1 : 0)
                        : isGap                ? 0

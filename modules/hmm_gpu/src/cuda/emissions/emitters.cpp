@@ -48,7 +48,7 @@ class SymbolEmitter final : public Emitter {
   }
 
   size_t totalCount() const override { return detail::offsetOf(rows_, model_.states); }
-  void count(const Observed& observed, const float* posteriors, Scratch scratch,
+  void count(const Observed& observed, float* posteriors, Scratch scratch,
              double* totals) override {
     addSymbols(model_.states, rows_, observed.frames.rows, {densities_, posteriors, nullptr},
                scratch, totals, stream_);
@@ -104,53 +104,67 @@ class FrameEmitter : public Emitter {
   int termsPerFrame_;
 };
 
+// The components on the device, for the direct kernels.
+struct DirectModel {
+  DirectModel(const EmitterSetup& setup, const Prepared& host)
+      : model(setup.model),
+        view{host.view(), model.states, model.mixtures, setup.strategy.mostMissing} {
+    if (!model.hasMeans()) return;
+    constants = {setup.context, host.constants};
+    means = {setup.context, valuesOf(host.means)};
+    factors = {setup.context, valuesOf(host.factors)};
+    view.all = {host.family, model.dims(), constants.data(), means.data(), factors.data()};
+  }
+
+  size_t totalCount() const {
+    return model.hasMeans() ? detail::offsetOf(model.components(), view.totalsPerComponent()) : 0;
+  }
+  void report(const double* totals, Statistics& statistics) const {
+    if (!model.hasMeans()) return;
+    const cv::Mat all(view.totalsPerComponent(), model.components(), CV_64F,
+                      const_cast<double*>(totals));
+    std::copy_n(totals, all.cols, statistics.weights.ptr<double>());
+    cv::transpose(all.rowRange(1, 1 + model.dims()), statistics.sums);
+    if (model.isGaussian())
+      cv::transpose(all.rowRange(1 + model.dims(), all.rows), statistics.squares);
+  }
+
+  const Model& model;
+  DirectComponents view;
+  Array<double> constants;
+  Array<double> means;
+  Array<double> factors;
+};
+
 class DirectEmitter final : public FrameEmitter {
  public:
   DirectEmitter(const EmitterSetup& setup, const Prepared& host, double level)
-      : FrameEmitter(setup, level, setup.model.components()),
-        direct_{host.view(), model_.states, model_.mixtures, setup.strategy.mostMissing} {
-    if (!model_.hasMeans()) return;
-    constants_ = {setup.context, host.constants};
-    means_ = {setup.context, valuesOf(host.means)};
-    factors_ = {setup.context, valuesOf(host.factors)};
-    direct_.all = {host.family, model_.dims(), constants_.data(), means_.data(), factors_.data()};
-  }
+      : FrameEmitter(setup, level, setup.model.components()), direct_(setup, host) {}
 
-  size_t leastScratch() const override { return cuda::leastScratch(direct_); }
+  size_t leastScratch() const override { return cuda::leastScratch(direct_.view); }
   Densities evaluate(const Observed& observed, Arena& arena, Scratch scratch) override {
     takeRows(observed, arena);
     takeOffsets(observed, arena);
-    cuda::evaluate(direct_, observed.frames, shares_.densities, shares_.terms, scratch, stream_);
+    cuda::evaluate(direct_.view, observed.frames, shares_.densities, shares_.terms, scratch,
+                   stream_);
     return shares_.densities;
   }
 
-  size_t totalCount() const override {
-    return model_.hasMeans() ? detail::offsetOf(model_.components(), direct_.totalsPerComponent())
-                             : 0;
-  }
-  void count(const Observed& observed, const float* posteriors, Scratch scratch,
+  size_t totalCount() const override { return direct_.totalCount(); }
+  void count(const Observed& observed, float* posteriors, Scratch scratch,
              double* totals) override {
     if (model_.hasMeans())
-      addMoments(direct_, observed.frames, sharesWith(posteriors), scratch, totals, stream_);
+      addMoments(direct_.view, observed.frames, sharesWith(posteriors), scratch, totals, stream_);
   }
   void report(const double* totals, Statistics& statistics) const override {
-    if (!model_.hasMeans()) return;
-    const cv::Mat all(direct_.totalsPerComponent(), model_.components(), CV_64F,
-                      const_cast<double*>(totals));
-    std::copy_n(totals, all.cols, statistics.weights.ptr<double>());
-    cv::transpose(all.rowRange(1, 1 + model_.dims()), statistics.sums);
-    if (model_.isGaussian())
-      cv::transpose(all.rowRange(1 + model_.dims(), all.rows), statistics.squares);
+    direct_.report(totals, statistics);
   }
 
  private:
-  DirectComponents direct_;
-  Array<double> constants_;
-  Array<double> means_;
-  Array<double> factors_;
+  DirectModel direct_;
 };
 
-class DoubleEmitter final : public FrameEmitter {
+class DoubleEmitter : public FrameEmitter {
  public:
   DoubleEmitter(const EmitterSetup& setup, DoubleExpansion host, double level)
       : FrameEmitter(setup, level, 8 * host.shape.tiles()),
@@ -175,7 +189,7 @@ class DoubleEmitter final : public FrameEmitter {
   size_t totalCount() const override {
     return detail::offsetOf(polynomials_.slots(), polynomials_.totalsPerSlot());
   }
-  void count(const Observed& observed, const float* posteriors, Scratch scratch,
+  void count(const Observed& observed, float* posteriors, Scratch scratch,
              double* totals) override {
     addMoments(polynomials_, observed.frames, sharesWith(posteriors), scratch, totals, stream_);
   }
@@ -187,6 +201,55 @@ class DoubleEmitter final : public FrameEmitter {
   DoubleExpansion host_;
   DoublePolynomials polynomials_;
   Array<double> arrays_;
+};
+
+// Full covariances with missing values. The product takes the whole frames, and the direct kernels
+// those with a gap, whose marginal density is no polynomial with fixed factors.
+class GappedEmitter final : public DoubleEmitter {
+ public:
+  GappedEmitter(const EmitterSetup& setup, DoubleExpansion expansion, const Prepared& host,
+                double level)
+      : DoubleEmitter(setup, std::move(expansion), level),
+        direct_(setup, host),
+        ownTermsPerFrame_(setup.counts && model_.mixtures > 1 ? model_.components() : 0) {}
+
+  size_t bytesPerFrame() const override {
+    return DoubleEmitter::bytesPerFrame() + 1 + sizeof(float) * ownTermsPerFrame_;
+  }
+  size_t leastScratch() const override { return cuda::leastScratch(direct_.view); }
+  Densities evaluate(const Observed& observed, Arena& arena, Scratch scratch) override {
+    DoubleEmitter::evaluate(observed, arena, scratch);
+    auto* gaps = arena.take<uint8_t>(observed.frames.rows);
+    markGaps(observed.frames, gaps, stream_);
+    direct_.view.gaps = gaps;
+    if (ownTermsPerFrame_ > 0)
+      ownTerms_ = arena.take<float>(observed.frames.rows, ownTermsPerFrame_);
+    cuda::evaluate(direct_.view, observed.frames, shares_.densities, ownTerms_, scratch, stream_);
+    return shares_.densities;
+  }
+
+  size_t totalCount() const override { return DoubleEmitter::totalCount() + direct_.totalCount(); }
+  void count(const Observed& observed, float* posteriors, Scratch scratch,
+             double* totals) override {
+    addMoments(direct_.view, observed.frames, {shares_.densities, posteriors, ownTerms_}, scratch,
+               totals + DoubleEmitter::totalCount(), stream_);
+    clearGaps(direct_.view.gaps, observed.frames.rows, shares_.densities.pitch, posteriors,
+              stream_);
+    DoubleEmitter::count(observed, posteriors, scratch, totals);
+  }
+  void report(const double* totals, Statistics& statistics) const override {
+    DoubleEmitter::report(totals, statistics);
+    Statistics ofGaps = zeroStatistics(model_);
+    direct_.report(totals + DoubleEmitter::totalCount(), ofGaps);
+    statistics.weights += ofGaps.weights;
+    statistics.sums += ofGaps.sums;
+    statistics.squares += ofGaps.squares;
+  }
+
+ private:
+  DirectModel direct_;
+  int ownTermsPerFrame_;
+  float* ownTerms_ = nullptr;
 };
 
 class HalfEmitter final : public FrameEmitter {
@@ -213,7 +276,7 @@ class HalfEmitter final : public FrameEmitter {
   size_t totalCount() const override {
     return detail::offsetOf(model_.components(), 1 + 2 * model_.dims());
   }
-  void count(const Observed& observed, const float* posteriors, Scratch scratch,
+  void count(const Observed& observed, float* posteriors, Scratch scratch,
              double* totals) override {
     addMoments(polynomials_, observed.frames, sharesWith(posteriors), scratch, totals, stream_);
   }
@@ -245,10 +308,12 @@ std::unique_ptr<Emitter> makeEmitter(const EmitterSetup& setup) {
       return std::make_unique<HalfEmitter>(setup, std::move(*host), level);
   }
   const bool hasMissing = setup.strategy.mostMissing > 0;
-  if (model.hasMeans() && !(model.isFull() && hasMissing)) {
-    if (std::optional<DoubleExpansion> host =
-            DoubleExpansion::of(model, prepared, level, hasMissing))
-      return std::make_unique<DoubleEmitter>(setup, std::move(*host), level);
+  if (model.hasMeans()) {
+    std::optional<DoubleExpansion> host =
+        DoubleExpansion::of(model, prepared, level, hasMissing && !model.isFull());
+    if (host && hasMissing && model.isFull())
+      return std::make_unique<GappedEmitter>(setup, std::move(*host), prepared, level);
+    if (host) return std::make_unique<DoubleEmitter>(setup, std::move(*host), level);
   }
   return std::make_unique<DirectEmitter>(setup, prepared, level);
 }

@@ -51,7 +51,7 @@ class Emitter {
 
   virtual size_t totalCount() const = 0;
   // Adds to the totals the counts of the frames that were evaluated last.
-  virtual void count(const Observed& observed, const float* posteriors, Scratch scratch,
+  virtual void count(const Observed& observed, float* posteriors, Scratch scratch,
                      double* totals) = 0;
   // Fills the emission statistics from a host copy of the totals.
   virtual void report(const double* totals, Statistics& statistics) const = 0;

@@ -88,15 +88,23 @@ struct DirectComponents {
   Components all;
   int states;
   int mixtures;
-  int mostMissing;  // frames with more are left out, and reported
+  int mostMissing;                // frames with more are left out, and reported
+  const uint8_t* gaps = nullptr;  // if given, only the frames marked here are taken
 
   // The totals are [count, sums, squares][component].
   ANNEX_HD int totalsPerComponent() const { return 1 + all.dims + all.factorCount(); }
 };
 
 // observations.cu
+// Writes frames - centre. `centre` has a value per column, or is null.
+void narrow(View<const double> frames, const double* centre, View<float> narrowed,
+            cudaStream_t stream);
 // Reports bad and missing values, and sets each frame's offset to its common terms.
 void survey(Family family, const Observed& observed, double* offsets, cudaStream_t stream);
+// Marks the frames that have a missing value.
+void markGaps(View<const float> frames, uint8_t* gaps, cudaStream_t stream);
+// Zeroes the rows of the marked frames.
+void clearGaps(const uint8_t* gaps, int frames, int pitch, float* rows, cudaStream_t stream);
 // Writes each frame's row of the table of densities.
 void takeSymbols(const Observed& observed, int symbolCount, int* rows, cudaStream_t stream);
 void findPeaks(const Densities& densities, int rows, cudaStream_t stream);

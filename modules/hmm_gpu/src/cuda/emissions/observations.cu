@@ -9,6 +9,16 @@ __device__ void reportBadFrame(const Observed& observed, int frame) {
   atomicMin(&observed.findings->firstBadFrame, static_cast<unsigned>(observed.firstFrame + frame));
 }
 
+// A thread per value.
+__global__ void narrowKernel(View<const double> frames, const double* centre,
+                             View<float> narrowed) {
+  awaitPreviousKernel();
+  if (globalIndex() >= offsetOf(frames.rows, frames.cols)) return;
+  const auto y = static_cast<int>(globalIndex() / frames.cols);
+  const auto x = static_cast<int>(globalIndex() % frames.cols);
+  narrowed(y, x) = static_cast<float>(frames(y, x) - (centre != nullptr ? centre[x] : 0));
+}
+
 // `lanes` lanes per frame.
 __global__ void surveyKernel(Family family, Observed observed, int lanes, double* offsets) {
   awaitPreviousKernel();
@@ -41,6 +51,19 @@ __global__ void surveyKernel(Family family, Observed observed, int lanes, double
   if (laneIndex() == 0 && notMissing != ~0U) atomicMin(&observed.findings->notMissing, notMissing);
 }
 
+__global__ void markGapsKernel(View<const float> frames, uint8_t* gaps) {
+  awaitPreviousKernel();
+  if (globalIndex() >= static_cast<size_t>(frames.rows)) return;
+  const auto frame = static_cast<int>(globalIndex());
+  gaps[frame] = countMissing(frames.row(frame), frames.cols) > 0 ? 1 : 0;
+}
+
+__global__ void clearGapsKernel(const uint8_t* gaps, int frames, int pitch, float* rows) {
+  awaitPreviousKernel();
+  if (globalIndex() >= static_cast<size_t>(frames) || gaps[globalIndex()] == 0) return;
+  for (int i = 0; i < pitch; ++i) rows[globalIndex() * pitch + i] = 0;
+}
+
 __global__ void symbolsKernel(Observed observed, int symbolCount, int* rows) {
   awaitPreviousKernel();
   if (globalIndex() >= static_cast<size_t>(observed.frames.rows)) return;
@@ -64,10 +87,24 @@ __global__ void peaksKernel(Densities densities, int rows) {
 
 }  // namespace
 
+void narrow(View<const double> frames, const double* centre, View<float> narrowed,
+            cudaStream_t stream) {
+  launch(narrowKernel, threadsFor(offsetOf(frames.rows, frames.cols)), stream, frames, centre,
+         narrowed);
+}
+
 void survey(Family family, const Observed& observed, double* offsets, cudaStream_t stream) {
   const int lanes = lanesFor(observed.frames.cols / 12);
   launch(surveyKernel, threadsFor(offsetOf(observed.frames.rows, lanes)), stream, family, observed,
          lanes, offsets);
+}
+
+void markGaps(View<const float> frames, uint8_t* gaps, cudaStream_t stream) {
+  launch(markGapsKernel, threadsFor(frames.rows), stream, frames, gaps);
+}
+
+void clearGaps(const uint8_t* gaps, int frames, int pitch, float* rows, cudaStream_t stream) {
+  launch(clearGapsKernel, threadsFor(frames), stream, gaps, frames, pitch, rows);
 }
 
 void takeSymbols(const Observed& observed, int symbolCount, int* rows, cudaStream_t stream) {
