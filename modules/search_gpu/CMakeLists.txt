@@ -1,9 +1,9 @@
 annex_add_module(search_gpu
   SOURCES
     src/delivery.cpp
-    src/files.cpp
     src/forms.cpp
     src/hex.cpp
+    src/input_file.cpp
     src/pattern.cpp
     src/pipeline.cpp
     src/searcher.cpp
@@ -13,6 +13,14 @@ annex_add_module(search_gpu
     src/windows.cpp
     src/cpu/scanner.cpp
     src/cpu/sieve.cpp
+    src/evidence/back_ends.cpp
+    src/evidence/blocks.cpp
+    src/evidence/containers.cpp
+    src/evidence/disk.cpp
+    src/evidence/ewf.cpp
+    src/evidence/folders.cpp
+    src/evidence/images.cpp
+    src/evidence/walker.cpp
     src/lists/lines.cpp
     src/lists/lists.cpp
     src/lists/scalpel.cpp

@@ -2,10 +2,7 @@
 #include <set>
 
 #include "search_gpu/checks.hpp"
-
-#ifdef ANNEX_WITH_YARA
-#include <yara.h>
-#endif
+#include "search_gpu/libyara.hpp"
 
 namespace annex::test {
 namespace {
@@ -151,38 +148,33 @@ TEST_P(SearchGaps, RunsOfOneByteDoNotMultiplyTheGaps) {
   EXPECT_EQ(searcher->getLongestMatch(), 4 + 1048576 + 65536);
 }
 
-#ifdef ANNEX_WITH_YARA
-using Named = std::set<std::pair<uint64_t, std::string>>;
-
-Named matchesOfYara(const std::string& source, const std::string& data) {
-  Named found;
-  // libyara does not align its matches.
-  const auto onRule = [](YR_SCAN_CONTEXT* context, int message, void* rule,
-                         void* out) __attribute__((no_sanitize("alignment"))) {
-    YR_STRING* string = nullptr;
-    YR_MATCH* match = nullptr;
-    if (message != CALLBACK_MSG_RULE_MATCHING) return CALLBACK_CONTINUE;
-    const YR_RULE* own = static_cast<YR_RULE*>(rule);
-    yr_rule_strings_foreach(own, string) {
-      yr_string_matches_foreach(context, string, match) static_cast<Named*>(out)->emplace(
-          static_cast<uint64_t>(match->offset),
-          std::string(own->identifier) + ":" + string->identifier);
-    }
-    return CALLBACK_CONTINUE;
+// On the GPU, a whole warp searches a gap of more than 4 KiB.
+TEST_P(SearchGaps, WideGapsInRandomBytesAndInZeros) {
+  cv::RNG rng(1);
+  std::string data = randomBytes(200001, rng);
+  data.replace(50000, 30000, 30000, '\0');
+  for (const size_t at : {3, 20000, 120000, 199990}) data.replace(at, 6, "\xd8\x01..AB");
+  struct Case {
+    std::string first, hex, last;
+    size_t gap;
   };
-  YR_COMPILER* compiler = nullptr;
-  YR_RULES* rules = nullptr;
-  CV_Assert(yr_initialize() == 0 && yr_compiler_create(&compiler) == 0);
-  CV_Assert(yr_compiler_add_string(compiler, source.c_str(), nullptr) == 0 &&
-            yr_compiler_get_rules(compiler, &rules) == 0);
-  CV_Assert(yr_rules_scan_mem(rules, reinterpret_cast<const uint8_t*>(data.data()), data.size(), 0,
-                              onRule, &found, 0) == 0);
-  yr_rules_destroy(rules);
-  yr_compiler_destroy(compiler);
-  yr_finalize();
-  return found;
+  for (const Case& one : {Case{"\xd8", "D8 [0-5000] 41 42", "AB", 5000},
+                          {"\xd8\x01", "D8 01 [0-70000] 41 42", "AB", 70000},
+                          {std::string(4, '\0'), "00 00 00 00 [0-9000] 50", "P", 9000}}) {
+    Matches expected;
+    size_t next = 0;
+    for (size_t at = data.find(one.first); at != std::string::npos;
+         at = data.find(one.first, at + 1)) {
+      const size_t end = at + one.first.size();
+      if (next < end) next = data.find(one.last, end);
+      if (next - end <= one.gap) expected.emplace_back(at, 0);
+    }
+    ASSERT_FALSE(expected.empty()) << one.hex;
+    EXPECT_EQ(matchesIn(data, {{one.hex, Signature::Hex}}), expected) << one.hex;
+  }
 }
 
+#ifdef ANNEX_WITH_YARA
 TEST_P(SearchGaps, RulesGiveTheOffsetsOfLibyara) {
   for (int seed = 0; seed < 150; ++seed) {
     cv::RNG rng(seed * 104729 + 1);

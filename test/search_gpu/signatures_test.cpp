@@ -70,18 +70,19 @@ TEST(Signatures, YaraRulesNameWhatIsLeftOut) {
         $ = { 4D 5A // }
               [2-4] ( 50 | 4E ) }
         $r = /a"}[\/]/is wide
-        $x = "key" xor(1-255)
+        $x = "key" xor(1)
         $long = { 41 [0-2000000] 42 }
       condition: $a and #a > 1 and pe.sections[0].name matches /}/
     }
     rule Two { condition: true })");
   EXPECT_EQ(
       listOf(list.signatures),
-      (List{{"Say \"hi\"", 2}, {"Say \"hi\"", 10}, {"4D 5A [2-4] ( 50 | 4E )", 1}, {"key", 0}}));
+      (List{
+          {"Say \"hi\"", 2}, {"Say \"hi\"", 10}, {"4D 5A [2-4] ( 50 | 4E )", 1}, {"6A 64 78", 1}}));
   EXPECT_EQ(list.names, (std::vector<std::string>{"One:$a", "One:$a", "One:$", "One:$x"}));
   for (const char* words :
        {"conditions are not evaluated", "other.yar is not read", "line 9: One:$r is left out",
-        "One:$x is searched for only as written", "One:$long is left out", "Two has no strings"})
+        "One:$long is left out", "Two has no strings"})
     EXPECT_TRUE(warns(list, words)) << words;
   EXPECT_EQ(
       listOf(SignatureSearcher::parseList("rule A { strings: $a = \"Café\" condition: $a }", 6)
@@ -131,6 +132,35 @@ TEST(Signatures, SurviveSaving) {
   EXPECT_EQ(loadVersion1("1, 2, 2, 104, 105"), (List{{"hi", 2}}));
   EXPECT_TRUE(failsWith("signature 1 is damaged", [&] { loadVersion1("2, 2, 2, 104, 105"); }));
   EXPECT_TRUE(failsWith("signature 0 is damaged", [&] { loadVersion1("1, 2, 1, 300"); }));
+}
+
+TEST(Signatures, ScalpelsSpellingsAreReadAsScalpelReadsThem) {
+  const SignatureList list =
+      SignatureSearcher::parseList("a yes 9 C:\\U\\\"\nb no 9 \\a\\v\\477\nc Y 9 \\xZ\\\\\\");
+  EXPECT_EQ(listOf(list.signatures),
+            (List{{"43 3A 5C 55 5C 22", 1}, {"07 0B 5C 34 37 37", 3}, {"78 5A 5C 5C", 1}}));
+}
+
+TEST(Signatures, EveryKindOfListWarnsOfAnOpenGap) {
+  for (const char* list :
+       {"hex: 41 [2- ] 42", "rule r { strings: $a = { 41 [-] 42 } condition: $a }"})
+    EXPECT_TRUE(warns(SignatureSearcher::parseList(list), "has a gap without an end")) << list;
+}
+
+TEST(Signatures, IncludedRulesAreReadOnceFromTheFolderOfTheirIncluder) {
+  const TemporaryFolder folder;
+  std::filesystem::create_directory(folder / "more");
+  putContent(folder / "all.yar", "import \"pe\"\ninclude \"more/a.inc\"\n");
+  putContent(folder / "more/a.inc",
+             R"(include "b" include "../all.yar" rule A { strings: $a = "a" condition: $a })");
+  putContent(folder / "more/b", R"(rule B { strings: $b = "b" $r = /x/ condition: $b })");
+  const SignatureList list = SignatureSearcher::readList(folder / "all.yar");
+  EXPECT_EQ(list.names, (std::vector<std::string>{"B:$b", "A:$a"}));
+  EXPECT_EQ(list.warnings.size(), 2U);
+  EXPECT_TRUE(warns(list, "more/b: line 1: B:$r is left out"));
+  std::filesystem::remove(folder / "more/b");
+  EXPECT_TRUE(
+      failsWith("more/b is not a file", [&] { SignatureSearcher::readList(folder / "all.yar"); }));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <annex/detail/error.hpp>
+#include <annex/detail/parallel_for.hpp>
 
 namespace annex::search {
 namespace {
@@ -34,9 +35,20 @@ void Delivery::start(Scanner& scanner, const Span& span) const {
 void Delivery::collect(Scanner& scanner, const Span& span, uint64_t base) {
   if (ended_) return;
   take(scanner, span, base);
+  done_ = base + span.to;
+  report();
+}
+
+void Delivery::report() {
   if (ended_ || !progress_) return;
-  ended_ = !progress_({static_cast<int64_t>(base + span.to), static_cast<int64_t>(total_),
-                       static_cast<double>(count_)});
+  reported_ = std::chrono::steady_clock::now();
+  ended_ = !progress_(
+      {static_cast<int64_t>(done_), static_cast<int64_t>(total_), static_cast<double>(count_)});
+}
+
+bool Delivery::reportIfDue() {
+  if (std::chrono::steady_clock::now() - reported_ >= std::chrono::milliseconds(100)) report();
+  return !ended_;
 }
 
 // A span with too many matches is scanned again in parts.
@@ -85,8 +97,8 @@ void Delivery::hand(Scanner& scanner, size_t count, uint64_t base) {
 
 // The first touch of the new pages costs more than the writing, so the threads share both.
 void Delivery::expandKeys(cv::Mat& rows) const {
-  const auto expand = [&](const cv::Range& lists) {
-    for (int list = lists.start; list < lists.end; ++list) {
+  const auto expand = [&](int first, int end) {
+    for (int list = first; list < end; ++list) {
       auto row = static_cast<int>(keys_[list].matchesBefore);
       for (const uint64_t key : keys_[list].values) {
         const SignatureMatch match = matchOf(key, keys_[list].base);
@@ -94,9 +106,8 @@ void Delivery::expandKeys(cv::Mat& rows) const {
       }
     }
   };
-  const cv::Range all(0, static_cast<int>(keys_.size()));
-  if (count_ < kBatch) return expand(all);
-  cv::parallel_for_(all, expand);
+  const auto lists = static_cast<int>(keys_.size());
+  detail::parallelForRanges(lists, expand, count_ < kBatch ? 1 : lists);
 }
 
 }  // namespace annex::search

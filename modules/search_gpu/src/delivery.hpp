@@ -1,6 +1,8 @@
 // Takes the matches of one search from its scanners, in order and in bounded memory.
 #pragma once
 
+#include <chrono>
+
 #include "scanner.hpp"
 
 namespace annex::search {
@@ -23,6 +25,9 @@ class Delivery {
   // Call it after start(). `base` is the offset of span.data in the whole input.
   void collect(Scanner& scanner, const Span& span, uint64_t base);
 
+  // Repeats the last report, at most ten times a second. Returns whether the search goes on.
+  bool reportIfDue();
+
   bool ended() const { return ended_; }
   uint64_t total() const { return total_; }
   uint64_t count() const { return count_; }
@@ -38,6 +43,7 @@ class Delivery {
   SignatureMatch matchOf(uint64_t key, uint64_t base) const {
     return {base + tables_.keys.startOf(key), tables_.keys.signatureOf(key)};
   }
+  void report();
   size_t capacityFor(const Span& span) const;
   void take(Scanner& scanner, const Span& span, uint64_t base);
   void hand(Scanner& scanner, size_t count, uint64_t base);
@@ -52,6 +58,8 @@ class Delivery {
   std::vector<Keys> keys_;
   std::vector<SignatureMatch> batch_;
   uint64_t count_ = 0;
+  uint64_t done_ = 0;
+  std::chrono::steady_clock::time_point reported_ = std::chrono::steady_clock::now();
   bool ended_ = false;
 };
 

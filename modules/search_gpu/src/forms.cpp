@@ -26,11 +26,18 @@ int rarityOf(const Bytes& bytes) {
     sum += bitsOf(i) - (i >= 8 ? bitsOf(i - 8) : 0);
     best = std::max(best, sum);
   }
-  return best;
+  // A run that erased space matches is everywhere on a disk, however long it is.
+  constexpr int kOfErased = 3;
+  const bool matchesErased =
+      bytes.values == bytes.masks || bytes.values.find_first_not_of('\0') == std::string::npos;
+  return matchesErased ? std::min(best, kOfErased) : best;
 }
 
-Form formOf(Pattern pattern) {
-  if (pattern.size() == 1 && pattern[0].choices.empty())
+Form formOf(Pattern pattern, WordBounds bounds) {
+  const auto varies = [](const Run& run) { return run.leastGap < run.mostGap; };
+  if (bounds != WordBounds::None && std::any_of(pattern.begin(), pattern.end(), varies))
+    throw std::invalid_argument("has a gap that varies, and so cannot be FullWord");
+  if (pattern.size() == 1 && pattern[0].choices.empty() && bounds == WordBounds::None)
     return {std::move(static_cast<Bytes&>(pattern[0]))};
   int best = 0;
   bool slides = false;
@@ -38,7 +45,7 @@ Form formOf(Pattern pattern) {
     if (rarityOf(pattern[i]) > most) most = rarityOf(pattern[best = i]);
   }
   for (int i = 1; i <= best; ++i) slides = slides || pattern[i].mostGap > pattern[i].leastGap;
-  Form form{static_cast<const Bytes&>(pattern[best]), 0, {}, best, slides};
+  Form form{static_cast<const Bytes&>(pattern[best]), 0, {}, best, slides, bounds};
   form.whole = std::move(pattern);
   return form;
 }
@@ -117,33 +124,36 @@ std::vector<Form> checkedForms(const Signature& signature) {
   constexpr int kUtf16Flags = Signature::Utf16 | Signature::Utf16Le | Signature::Utf16Be;
   constexpr size_t kMostCompared = 8;
   const auto has = [&](int flags) { return (signature.flags & flags) != 0; };
-  if (has(~(Signature::Hex | Signature::IgnoreCase | kUtf16Flags)) ||
+  constexpr int kWordFlags = Signature::FullWord | Signature::FullWordUtf16Le;
+  if (has(~(Signature::Hex | Signature::IgnoreCase | kUtf16Flags | kWordFlags)) ||
       (has(Signature::Hex) && has(kUtf16Flags)))
     throw std::invalid_argument("has unknown flags, or Utf16 with Hex");
   if (signature.text.size() > 16 * kMaxRunLength)
     throw std::invalid_argument("is longer than the limit of 65536 bytes");
   std::vector<Form> forms;
-  const auto add = [&](std::vector<Pattern> patterns) {
+  const auto add = [&](std::vector<Pattern> patterns, WordBounds encoding) {
+    const WordBounds bounds = has(kWordFlags) ? encoding : WordBounds::None;
     for (Pattern& pattern : patterns) {
       check(pattern);
       if (patterns.size() > kMostCompared) {
-        forms.push_back(formOf(std::move(pattern)));
+        forms.push_back(formOf(std::move(pattern), bounds));
         continue;
       }
       for (Pattern& part : splitIfCommon(std::move(pattern)))
-        forms.push_back(formOf(std::move(part)));
+        forms.push_back(formOf(std::move(part), bounds));
     }
   };
   const bool ignoreCase = has(Signature::IgnoreCase);
   if (has(Signature::Hex)) {
-    add(hexPatterns(signature.text, ignoreCase));
+    add(hexPatterns(signature.text, ignoreCase),
+        has(Signature::FullWordUtf16Le) ? WordBounds::Utf16Le : WordBounds::Bytes);
   } else if (has(Signature::Utf16) || !has(kUtf16Flags)) {
-    add(textPatterns(signature.text, Encoding::AsGiven, ignoreCase));
+    add(textPatterns(signature.text, Encoding::AsGiven, ignoreCase), WordBounds::Bytes);
   }
   if (has(Signature::Utf16 | Signature::Utf16Le))
-    add(textPatterns(signature.text, Encoding::Utf16Le, ignoreCase));
+    add(textPatterns(signature.text, Encoding::Utf16Le, ignoreCase), WordBounds::Utf16Le);
   if (has(Signature::Utf16 | Signature::Utf16Be))
-    add(textPatterns(signature.text, Encoding::Utf16Be, ignoreCase));
+    add(textPatterns(signature.text, Encoding::Utf16Be, ignoreCase), WordBounds::Utf16Be);
   for (size_t i = 1; i < forms.size(); ++i) {
     const auto isTwin = [&](const Form& other) { return startsLike(forms[i], other); };
     if (i >= kMostCompared ||
@@ -158,7 +168,7 @@ std::vector<Form> checkedForms(const Signature& signature) {
 uint32_t longestOf(const Form& form) {
   uint32_t bytes = form.whole.empty() ? form.size() : 0;
   for (const Run& run : form.whole) bytes += run.mostGap + run.size();
-  return bytes;
+  return bytes + (form.bounds != WordBounds::None ? kWordContext : 0);
 }
 
 std::vector<Form> formsOf(const Signature& signature, const char* place, size_t number) {

@@ -4,6 +4,7 @@
 
 #include <annex/search_gpu.hpp>
 
+#include "matching.hpp"
 #include "pattern.hpp"
 
 namespace annex::search {
@@ -16,6 +17,7 @@ struct Form : Bytes {
   int run = 0;      // which of those runs this is
   bool mayRepeat =
       false;  // it may report an offset twice, or one that another of its signature does
+  WordBounds bounds = WordBounds::None;
 };
 
 // An error message starts with `place` and `number`, as in "line 3".
@@ -23,7 +25,7 @@ std::vector<Form> formsOf(const Signature& signature, const char* place, size_t 
 
 std::vector<Form> formsOf(const std::vector<Signature>& signatures);
 
-// The most bytes of a match.
+// The most bytes from the start of a match that it depends on.
 uint32_t longestOf(const Form& form);
 
 // signature_file.cpp. Writes and reads the saved searcher, in format version 1.

@@ -38,8 +38,19 @@ struct Shape {
   uint32_t leastBefore;  // the bytes of a match before that run
   uint32_t mostBefore;
   uint32_t tile;
+  WordBounds bounds;
 };
 
+// One thread seeks by itself. search(first, last) is as ShapeMatcher::seek().
+struct SeekAlone {
+  template <typename Search>
+  ANNEX_HD int operator()(int first, int last, Search search) const {
+    return search(first, last);
+  }
+};
+
+// Several threads may run one matcher in step, with a `Seek` that divides each search among them.
+template <typename Seek = SeekAlone>
 class ShapeMatcher {
  public:
   // `place` is Entry::signature.
@@ -49,6 +60,15 @@ class ShapeMatcher {
         shape_(*reinterpret_cast<const Shape*>(group.shapes + (place - kHasShape))),
         runs_(reinterpret_cast<const Shape::Run*>(group.shapes + shape_.firstRun)),
         span_(span) {}
+
+  ANNEX_HD uint32_t tile() const { return shape_.tile; }
+
+  // Whether the found run also occurs just before `position`, so that findAround() would do
+  // nothing.
+  ANNEX_HD bool followsClosely(int position) const {
+    constexpr int kReach = 64;
+    return occursBefore(position, detail::greater(earliestFor(position), position - kReach));
+  }
 
   // The bytes of the found run are at `position`. Calls found(start, signature).
   template <typename Found>
@@ -62,15 +82,25 @@ class ShapeMatcher {
                      1;
     const Shape::Run& run = runs_[shape_.foundRun];
     if (position - leastBefore < from || first > last || !choicesHold(run, position)) return;
-    // In steps that double, so that the work is in proportion to the distance.
-    const int earliest = detail::greater(tileStart, from + leastBefore);
-    for (int end = position, step = 8; end > earliest; end -= step, step *= 2) {
-      if (seek(run, detail::greater(end - step, earliest), end - 1) < end) return;
-    }
-    findStarts(first, last, found);
+    if (!occursBefore(position, earliestFor(position))) findStarts(first, last, found);
   }
 
  private:
+  // The first place in the tile of `position` that the found run can have.
+  ANNEX_HD int earliestFor(int position) const {
+    return detail::greater(position - position % static_cast<int>(shape_.tile),
+                           static_cast<int>(span_.from + shape_.leastBefore));
+  }
+
+  // In steps that double, so that the work is in proportion to the distance.
+  ANNEX_HD bool occursBefore(int position, int earliest) const {
+    for (int end = position, step = 8; end > earliest; end -= step, step *= 2) {
+      if (seek(runs_[shape_.foundRun], detail::greater(end - step, earliest), end - 1) < end)
+        return true;
+    }
+    return false;
+  }
+
   // places[i] is the first place that run i can still have. A run that is not found within its gap
   // sends the one before it further.
   template <typename Found>
@@ -90,10 +120,25 @@ class ShapeMatcher {
         places[i - 1] += places[i] - limit;
         --i;
       } else if (++i == runs) {
-        found(places[0]++, shape_.signature);
+        if (standsAlone(places[0], places[i - 1] + static_cast<int>(runs_[i - 1].length)))
+          found(places[0], shape_.signature);
+        ++places[0];
         i = 0;
       }
     }
+  }
+
+  ANNEX_HD bool standsAlone(int start, int end) const {
+    if (shape_.bounds == WordBounds::None) return true;
+    const int width = shape_.bounds == WordBounds::Bytes ? 1 : 2;
+    const auto isOfWord = [&](int place) {
+      if (place < 0 || place + width > static_cast<int>(span_.size)) return false;
+      const int low = shape_.bounds == WordBounds::Utf16Be ? 1 : 0;
+      const unsigned letter = span_.data[place + low];
+      return (width == 1 || span_.data[place + 1 - low] == 0) &&
+             (letter - '0' < 10 || (letter | 0x20) - 'a' < 26);
+    };
+    return !isOfWord(start - width) && !isOfWord(end);
   }
 
   ANNEX_HD bool bytesMatch(uint32_t firstWord, uint32_t length, int position) const {
@@ -122,6 +167,10 @@ class ShapeMatcher {
   // The first place from `first` to `last` at which the run matches. If there is none, the first
   // place after those.
   ANNEX_HD int seek(const Shape::Run& run, int first, int last) const {
+    return Seek()(first, last, [&](int from, int to) { return seekInOrder(run, from, to); });
+  }
+
+  ANNEX_HD int seekInOrder(const Shape::Run& run, int first, int last) const {
     constexpr uint64_t kEachByte = 0x0101010101010101;
     const Word word = words_[run.firstWord + run.keyByte / 8];
     const uint64_t value = (word.value >> run.keyByte % 8 * 8 & 0xff) * kEachByte;

@@ -18,6 +18,11 @@ struct alignas(16) Word {
 // Marks a form that is only one run of its pattern; see gaps.hpp.
 constexpr uint32_t kHasShape = 1U << 31;
 
+// The encoding in which the characters next to a match must be neither letters nor digits.
+enum class WordBounds : uint32_t { None, Bytes, Utf16Le, Utf16Be };
+// The most bytes of such a character.
+constexpr uint32_t kWordContext = 2;
+
 // One window of one form of a signature.
 struct alignas(16) Entry {
   uint32_t hash;
@@ -102,7 +107,7 @@ struct Group {
   const Entry* entries;
   const Word* words;
   const uint32_t* shapes;
-  bool hasShapes;
+  uint32_t longestTile;  // of its shapes, or 0 if it has none
 };
 
 // Where the form starts if its window is at `position`, or -1 if that is not in the span. A form

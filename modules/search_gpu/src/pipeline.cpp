@@ -1,15 +1,16 @@
 #include "pipeline.hpp"
 
+#include <annex/detail/parallel_for.hpp>
+
 namespace annex::search {
 
 void forByteParts(size_t total, const std::function<void(size_t, size_t)>& body) {
   // A smaller part is not worth waking a thread for.
   constexpr size_t kPart = size_t{512} << 10;
   if (total < 2 * kPart) return body(0, total);
-  cv::parallel_for_(
-      {0, static_cast<int>(detail::divUp(total, kPart))}, [&](const cv::Range& parts) {
-        body(kPart * parts.start, std::min(total, kPart * parts.end) - kPart * parts.start);
-      });
+  detail::parallelForRanges(static_cast<int>(detail::divUp(total, kPart)), [&](int first, int end) {
+    body(kPart * first, std::min(total, kPart * end) - kPart * first);
+  });
 }
 
 Pipeline::Pipeline(const Tables& tables, const Engine& engine, Delivery& delivery, size_t chunkSize,
@@ -17,8 +18,9 @@ Pipeline::Pipeline(const Tables& tables, const Engine& engine, Delivery& deliver
     : engine_(engine),
       delivery_(delivery),
       stream_(stream),
+      lead_(tables.lead),
       overlap_(tables.overlap),
-      capacity_(chunkSize + overlap_) {}
+      capacity_(lead_ + chunkSize + overlap_) {}
 
 Pipeline::Room Pipeline::room() {
   Slot& slot = slots_[turn_];
@@ -30,15 +32,17 @@ Pipeline::Room Pipeline::room() {
 }
 
 // A full buffer is scanned for the matches that start before its last `overlap_` bytes. Those bytes
-// are copied to the start of the next buffer, so that no match across the boundary is lost.
+// and the `lead_` before them are copied to the start of the next buffer, so that no match across
+// the boundary is lost.
 void Pipeline::commit(size_t bytes) {
   filled_ += bytes;
   if (filled_ < capacity_) return;
   const size_t owned = capacity_ - overlap_;
-  const uint8_t* rest = slots_[turn_].buffer + owned;
+  const uint8_t* rest = slots_[turn_].buffer + owned - lead_;
   submit(owned);
-  std::memcpy(room().data, rest, overlap_);
-  filled_ = overlap_;
+  std::memcpy(room().data, rest, lead_ + overlap_);
+  filled_ = lead_ + overlap_;
+  from_ = lead_;
 }
 
 void Pipeline::write(const void* data, size_t size) {
@@ -56,17 +60,17 @@ void Pipeline::write(const void* data, size_t size) {
 }
 
 void Pipeline::finish() {
-  if (filled_ > 0 && !ended()) submit(filled_);
+  if (filled_ > from_ && !ended()) submit(filled_);
   collect(slots_[turn_ ^ 1]);
 }
 
 void Pipeline::submit(size_t owned) {
   Slot& slot = slots_[turn_];
-  slot.pending = Span{slot.scanner->send(filled_), static_cast<uint32_t>(filled_), 0,
-                      static_cast<uint32_t>(owned)};
+  slot.pending = Span{slot.scanner->send(filled_), static_cast<uint32_t>(filled_),
+                      static_cast<uint32_t>(from_), static_cast<uint32_t>(owned)};
   slot.base = base_;
   delivery_.start(*slot.scanner, *slot.pending);
-  base_ += owned;
+  base_ += owned - lead_;
   filled_ = 0;
   turn_ ^= 1;
   collect(slots_[turn_]);

@@ -23,6 +23,8 @@ class Pipeline {
   void write(const void* data, size_t size);
   void finish();
 
+  // Lets the progress callback end a search whose input is slow. Returns whether it goes on.
+  bool reportIfDue() { return delivery_.reportIfDue(); }
   bool ended() const { return delivery_.ended(); }
 
  private:
@@ -39,43 +41,17 @@ class Pipeline {
   const Engine& engine_;
   Delivery& delivery_;
   Stream stream_;
+  size_t lead_;
   size_t overlap_;
   size_t capacity_;
   std::array<Slot, 2> slots_;
   int turn_ = 0;
   size_t filled_ = 0;
+  size_t from_ = 0;  // the bytes before this were scanned in the buffer before
   uint64_t base_ = 0;
 };
 
 // Calls body(first, size) for parts of `total` bytes, on several threads if there are enough.
 void forByteParts(size_t total, const std::function<void(size_t, size_t)>& body);
-
-// files.cpp
-class InputFile {
- public:
-  explicit InputFile(const std::string& path);
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
-  ~InputFile();
-
-  // The size when the file was opened, or 0 if that is unknown. Reading may give more or fewer
-  // bytes.
-  uint64_t size() const { return size_; }
-  // Reads all of it, and finishes the pipeline.
-  void pour(Pipeline& pipeline);
-
- private:
-  struct Outcome {
-    size_t bytes = 0;
-    int error = 0;
-  };
-  Outcome readAt(uint8_t* data, size_t size, uint64_t offset) const;
-  Outcome read(const Pipeline::Room& room, uint64_t offset) const;
-
-  std::string path_;
-  int descriptor_;
-  int64_t origin_ = -1;  // -1 if it cannot seek
-  uint64_t size_ = 0;
-};
 
 }  // namespace annex::search

@@ -6,7 +6,7 @@
 #include <annex/detail/files.hpp>
 
 #include "forms.hpp"
-#include "pipeline.hpp"
+#include "input_file.hpp"
 
 namespace annex {
 namespace search {
@@ -96,11 +96,15 @@ class Searcher final : public SignatureSearcher {
   }
 
   uint64_t searchFile(const std::string& path, const Sink& sink, Stream& stream) const override {
-    InputFile file(path);
-    Delivery delivery = deliveryTo(sink, file.size());
-    Pipeline pipeline = pipelineTo(delivery, stream);
-    file.pour(pipeline);
-    return delivery.count();
+    try {
+      InputFile file(path);
+      Delivery delivery = deliveryTo(sink, file.size());
+      Pipeline pipeline = pipelineTo(delivery, stream);
+      file.pour(pipeline);
+      return delivery.count();
+    } catch (const InputError& error) {
+      detail::reject(error.what());
+    }
   }
 
   cv::Ptr<Feed> open(const Sink& sink, Stream& stream) const override {
@@ -110,25 +114,23 @@ class Searcher final : public SignatureSearcher {
 
   void find(cv::InputArray data, cv::OutputArray matches, Stream& stream) const override {
     if (data.empty()) return detail::releaseOutput(matches);
-    if (detail::onDevice(data) && detail::onDevice(matches))
-      return findOnDevice(data, matches, stream);
-    Delivery delivery = deliveryTo({}, bytesOf(data));
-    delivery.keepKeys();
-    scanArray(data, delivery, stream);
-    if (delivery.count() == 0) return detail::releaseOutput(matches);
-    // A cv::Mat that may take any shape is filled in place, and delivering it copies nothing.
-    cv::Mat other;
-    const bool isFree = matches.isMat() && !matches.fixedType() && !matches.fixedSize();
-    cv::Mat& rows = isFree ? matches.getMatRef() : other;
-    rows.create(static_cast<int>(delivery.count()), 4, CV_32S);
-    delivery.expandKeys(rows);
-    detail::deliver(rows, matches, stream, "SignatureSearcher: matches");
+    collectInto(matches, detail::onDevice(data), bytesOf(data), stream,
+                [&](Delivery& delivery) { scanArray(data, delivery, stream); });
+  }
+
+  uint64_t findInBackendMemory(const void* data, size_t size, cv::OutputArray matches,
+                               Stream& stream) const override {
+    detail::require(size == 0 || (data != nullptr && detail::contextOf(stream).canAccess(data)),
+                    "SignatureSearcher: data is not in the memory of the stream's back end");
+    return collectInto(matches, true, size, stream, [&](Delivery& delivery) {
+      scanMemory(static_cast<const uint8_t*>(data), size, Place::BackEnd, delivery, stream);
+    });
   }
 
   const std::vector<Signature>& getSignatures() const override {
     return compiled_->tables.signatures;
   }
-  size_t longestMatch() const { return size_t{compiled_->tables.overlap} + 1; }
+  size_t getLongestMatch() const override { return size_t{compiled_->tables.overlap} + 1; }
   void setChunkSize(size_t bytes) override {
     detail::requireRange("SignatureSearcher", "chunkSize", static_cast<double>(bytes), 1, 1 << 28);
     chunkSize_ = bytes;
@@ -168,21 +170,25 @@ class Searcher final : public SignatureSearcher {
     detail::Context& context = detail::contextOf(stream);
     const bool uploads = context.isCuda() && place == Place::Host;
     const size_t chunk = context.isCuda() && !uploads ? size_t{1} << 30 : chunkSize_;
-    const size_t longest = std::min(size, chunk + compiled_->tables.overlap);
+    const auto leadAt = [&](size_t base) { return std::min<size_t>(base, compiled_->tables.lead); };
+    const size_t longest =
+        std::min(size, compiled_->tables.lead + chunk + compiled_->tables.overlap);
     const bool takesTurns = uploads && size > chunk;
     const detail::Array<uint8_t> buffers[] = {{context, uploads ? longest : 0},
                                               {context, takesTurns ? longest : 0}};
     const auto fetch = [&](size_t base) {
+      const size_t lead = leadAt(base);
+      const uint8_t* source = data + base - lead;
       const auto upTo = [&](size_t most) {
-        return static_cast<uint32_t>(std::min(size - base, most));
+        return static_cast<uint32_t>(lead + std::min(size - base, most));
       };
-      const Span span{uploads ? buffers[base / chunk % 2].data() : data + base, upTo(longest), 0,
-                      upTo(chunk)};
+      const Span span{uploads ? buffers[base / chunk % 2].data() : source,
+                      upTo(chunk + compiled_->tables.overlap), upTo(0), upTo(chunk)};
       const auto rowAt = [&](const uint8_t* first) {
         return detail::Block{const_cast<uint8_t*>(first), span.size, 1, static_cast<int>(span.size),
                              1};
       };
-      if (uploads) context.upload(rowAt(data + base), rowAt(span.data));
+      if (uploads) context.upload(rowAt(source), rowAt(span.data));
       return span;
     };
     const std::unique_ptr<Scanner> scanner =
@@ -193,7 +199,7 @@ class Searcher final : public SignatureSearcher {
       if (takesTurns) scanner->waitFor(context);
       delivery.start(*scanner, span);
       if (size - base > chunk) next = fetch(base + chunk);
-      delivery.collect(*scanner, span, base);
+      delivery.collect(*scanner, span, base - leadAt(base));
     }
   }
 
@@ -219,11 +225,34 @@ class Searcher final : public SignatureSearcher {
     pipeline.finish();
   }
 
-  void findOnDevice(cv::InputArray data, cv::OutputArray matches, Stream& stream) const {
-    Delivery delivery = deliveryTo({}, bytesOf(data));
-    delivery.keepOn(stream);
-    scanArray(data, delivery, stream);
-    if (delivery.count() == 0) return detail::releaseOutput(matches);
+  // Runs scan(delivery), and writes all its matches to one array. Returns their number.
+  template <typename Scan>
+  uint64_t collectInto(cv::OutputArray matches, bool isDataOnDevice, uint64_t bytes, Stream& stream,
+                       const Scan& scan) const {
+    const bool staysOnDevice = isDataOnDevice && detail::onDevice(matches);
+    Delivery delivery = deliveryTo({}, bytes);
+    if (matches.needed()) staysOnDevice ? delivery.keepOn(stream) : delivery.keepKeys();
+    scan(delivery);
+    if (delivery.count() == 0 || !matches.needed()) {
+      detail::releaseOutput(matches);
+    } else {
+      staysOnDevice ? writeOnDevice(delivery, matches, stream)
+                    : writeOnHost(delivery, matches, stream);
+    }
+    return delivery.count();
+  }
+
+  static void writeOnHost(const Delivery& delivery, cv::OutputArray matches, Stream& stream) {
+    // A cv::Mat that may take any shape is filled in place, and delivering it copies nothing.
+    cv::Mat other;
+    const bool isFree = matches.isMat() && !matches.fixedType() && !matches.fixedSize();
+    cv::Mat& rows = isFree ? matches.getMatRef() : other;
+    rows.create(static_cast<int>(delivery.count()), 4, CV_32S);
+    delivery.expandKeys(rows);
+    detail::deliver(rows, matches, stream, "SignatureSearcher: matches");
+  }
+
+  static void writeOnDevice(const Delivery& delivery, cv::OutputArray matches, Stream& stream) {
     detail::Output output(matches, {4, static_cast<int>(delivery.count())}, CV_32S, stream,
                           "SignatureSearcher: matches");
     int first = 0;
@@ -251,13 +280,6 @@ cv::Ptr<SignatureSearcher> SignatureSearcher::load(const std::string& path) {
   cv::Ptr<SignatureSearcher> searcher = create({{"?"}});
   detail::loadAlgorithm(*searcher, path);
   return searcher;
-}
-
-size_t SignatureSearcher::getLongestMatch() const {
-  const auto* own = dynamic_cast<const search::Searcher*>(this);
-  if (own == nullptr)
-    detail::reject("SignatureSearcher: this needs a searcher from create or load");
-  return own->longestMatch();
 }
 
 }  // namespace annex

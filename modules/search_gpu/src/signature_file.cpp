@@ -10,7 +10,7 @@ using detail::require;
 
 constexpr const char* kOwner = "SignatureSearcher";
 constexpr int kFormatVersion = 1;
-constexpr int kAllFlags = 31;
+constexpr int kAllFlags = 127;
 
 }  // namespace
 

@@ -53,10 +53,16 @@ uint32_t keyByteOf(const Run& run) {
 }
 
 // Returns what the form's entries have for a signature.
-uint32_t appendShape(const Form& form, Tables& tables) {
+uint32_t appendShape(const Form& form, Tables& tables, uint32_t& longestTile) {
   if (form.whole.empty()) return form.signature;
-  Shape shape{
-      static_cast<uint32_t>(form.signature), 0, 0, static_cast<uint32_t>(form.run), 0, 0, 1};
+  Shape shape{static_cast<uint32_t>(form.signature),
+              0,
+              0,
+              static_cast<uint32_t>(form.run),
+              0,
+              0,
+              1,
+              form.bounds};
   std::vector<Shape::Run> runs;
   for (const Run& run : form.whole) {
     std::vector<Shape::Choice> choices;
@@ -77,6 +83,7 @@ uint32_t appendShape(const Form& form, Tables& tables) {
                     keyByteOf(run), run.leastGap, run.mostGap, appendTo(tables.shapes, choices),
                     static_cast<uint32_t>(choices.size())});
   }
+  longestTile = std::max(longestTile, shape.tile);
   shape.firstRun = appendTo(tables.shapes, runs);
   shape.runs = static_cast<uint32_t>(runs.size());
   return kHasShape | appendTo(tables.shapes, std::vector{shape});
@@ -88,8 +95,7 @@ GroupTables tablesOf(const WindowGroup& chosen, Tables& tables) {
   std::vector<Entry>& entries = group.entries;
   for (const Window& window : chosen.windows) {
     const Form& form = *window.form;
-    const uint32_t signature = appendShape(form, tables);
-    group.hasShapes = group.hasShapes || signature >= kHasShape;
+    const uint32_t signature = appendShape(form, tables, group.longestTile);
     tables.words.push_back({static_cast<uint64_t>(periodOf(form)), 0});
     const uint32_t firstWord = appendWords(form, tables.words);
     for (int anchor = window.anchor; anchor < window.anchor + chosen.stride; ++anchor) {
@@ -144,7 +150,7 @@ Group GroupTables::view(const uint32_t* filter, size_t filterWords, const uint32
           entryData,
           words,
           shapes,
-          hasShapes};
+          longestTile};
 }
 
 Tables::Tables(std::vector<Signature> list) : signatures(std::move(list)) {
@@ -153,6 +159,7 @@ Tables::Tables(std::vector<Signature> list) : signatures(std::move(list)) {
   mostPerOffset = signatures.size();
   for (const Form& form : forms) {
     overlap = std::max(overlap, longestOf(form) - 1);
+    if (form.bounds != WordBounds::None) lead = kWordContext;
     mayRepeat = mayRepeat || form.mayRepeat;
     // Two tiles can reach one offset.
     mostPerOffset += form.mayRepeat ? 2 : 0;

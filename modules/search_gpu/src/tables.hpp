@@ -14,7 +14,7 @@ struct GroupTables {
   int bucketShift;
   std::vector<uint32_t> buckets;
   std::vector<Entry> entries;  // by hash
-  bool hasShapes = false;
+  uint32_t longestTile = 0;
 
   // Builds the group's Bloom filter. Its size in words is a power of two, at most `mostWords`.
   std::vector<uint32_t> makeFilter(size_t mostWords) const;
@@ -29,6 +29,7 @@ struct Tables {
   std::vector<Signature> signatures;
   KeyFormat keys{};
   uint32_t overlap = 0;      // the length of the longest match minus one
+  uint32_t lead = 0;         // the bytes before a match that it can depend on
   size_t mostPerOffset = 0;  // of the matches that a scan reports
   bool mayRepeat = false;    // a scan may report a match more than once
   std::vector<uint32_t> shapes;

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include <annex/detail/arrays.hpp>
+#include <annex/detail/parallel_for.hpp>
 
 #include "cpu/sieve.hpp"
 #include "gaps.hpp"
@@ -57,7 +58,7 @@ void scanGroup(const Group& group, const Sieve& sieve, const Span span, uint32_t
       if (start < 0 || !verifier.matches(entry, start)) continue;
       if (entry.signature < kHasShape) found(start, entry.signature);
       if (entry.signature >= kHasShape)
-        ShapeMatcher(group, entry.signature, span).findAround(static_cast<int>(start), found);
+        ShapeMatcher<>(group, entry.signature, span).findAround(static_cast<int>(start), found);
     }
   };
   const uint32_t end = std::min(span.size, span.to + overlap);
@@ -95,16 +96,15 @@ class CpuScanner final : public Scanner {
     const uint32_t length = std::max<uint32_t>(1 << 16, 4 * tables_.overlap);
     std::vector<std::vector<uint64_t>> parts(detail::divUp(span_.to - span_.from, length));
     std::atomic<uint64_t> total = 0;
-    const auto scanParts = [&](const cv::Range& range) {
-      for (int i = range.start; i < range.end; ++i) {
+    const auto scanParts = [&](int first, int end) {
+      for (int i = first; i < end; ++i) {
         const uint32_t from = span_.from + i * length;
         scanStretch({span_.data, span_.size, from, std::min(from + length, span_.to)}, parts[i],
                     total);
       }
     };
-    const cv::Range all(0, static_cast<int>(parts.size()));
-    if (parts.size() > 1) cv::parallel_for_(all, scanParts);
-    if (parts.size() == 1) scanParts(all);
+    const auto count = static_cast<int>(parts.size());
+    detail::parallelForRanges(count, scanParts, count);
     keys_.clear();
     for (size_t i = 0; i < parts.size() && total <= capacity_; ++i)
       keys_.insert(keys_.end(), parts[i].begin(), parts[i].end());

@@ -1,7 +1,7 @@
 // The loops are plain, so that the compiler vectorises them. On x86 they are compiled twice.
 #include "cpu/sieve.hpp"
 
-#include <opencv2/core/utility.hpp>
+#include <annex/detail/instruction_set.hpp>
 
 namespace annex::search {
 namespace {
@@ -86,7 +86,7 @@ Sieve::Sieve(const Group& own, const std::vector<Entry>& entries)
     : group(own), hasFew(entries.size() <= kFew), sift_(siftPlainly) {
   for (size_t i = 0; i < kFew; ++i) few[i] = entries[std::min(i, entries.size() - 1)].hash;
 #ifdef __x86_64__
-  if (cv::checkHardwareSupport(CV_CPU_AVX2)) sift_ = siftWithAvx2;
+  if (detail::cpuHas(detail::InstructionSet::Avx2)) sift_ = siftWithAvx2;
 #endif
 }
 

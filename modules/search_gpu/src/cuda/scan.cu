@@ -62,16 +62,53 @@ struct Queues {
   uint32_t positions[kWarps][2 * kWarpSize];
 };
 
-// Out of line, so that the scan keeps its registers. Each match claims its own place.
-__device__ __noinline__ void reportShape(const Job& job, uint32_t place, int start) {
-  const Found& found = job.found;
-  ShapeMatcher(job.group, place, job.span).findAround(start, [&](int first, uint32_t signature) {
-    const uint64_t index = atomicAdd(reinterpret_cast<unsigned long long*>(found.count), 1);
-    if (index < found.capacity) found.keys[index] = found.format.keyOf(first, signature);
-  });
+// The lanes of a warp seek in neighbouring stretches of the data.
+struct SeekAsWarp {
+  template <typename Search>
+  __device__ int operator()(int first, int last, Search search) const {
+    constexpr int kStretch = 64;
+    for (int base = first; base <= last; base += kStretch * kWarpSize) {
+      const int from = base + kStretch * laneIndex();
+      const int to = min(from + kStretch - 1, last);
+      const int place = search(from, to);
+      const unsigned finders = __ballot_sync(kAllLanes, place <= to);
+      if (finders != 0) return __shfl_sync(kAllLanes, place, __ffs(static_cast<int>(finders)) - 1);
+    }
+    return max(first, last + 1);
+  }
+};
+
+// Each match claims its own place.
+__device__ void report(const Found& found, int first, uint32_t signature) {
+  const uint64_t index = atomicAdd(reinterpret_cast<unsigned long long*>(found.count), 1);
+  if (index < found.capacity) found.keys[index] = found.format.keyOf(first, signature);
 }
 
-template <bool HasShapes>
+// A longer tile takes too long for one thread.
+constexpr uint32_t kLongestNarrowTile = 4096;
+enum class Shapes { None, Narrow, Any };
+
+// Returns whether the shape is left to reportWideShape(). Both are out of line, so that the scan
+// keeps its registers.
+template <Shapes Kinds>
+__device__ __noinline__ bool reportShape(const Job& job, uint32_t place, int start) {
+  const ShapeMatcher<> matcher(job.group, place, job.span);
+  if (Kinds == Shapes::Any && matcher.tile() > kLongestNarrowTile)
+    return !matcher.followsClosely(start);
+  matcher.findAround(start,
+                     [&](int first, uint32_t signature) { report(job.found, first, signature); });
+  return false;
+}
+
+// For the whole warp.
+__device__ __noinline__ void reportWideShape(const Job& job, uint32_t place, int start) {
+  ShapeMatcher<SeekAsWarp>(job.group, place, job.span)
+      .findAround(start, [&](int first, uint32_t signature) {
+        if (laneIndex() == 0) report(job.found, first, signature);
+      });
+}
+
+template <Shapes Kinds>
 class Verifier {
  public:
   __device__ Verifier(const Job& job, Queues& queues)
@@ -97,14 +134,24 @@ class Verifier {
     while (__any_sync(kAllLanes, next < end)) {
       bool matches = false;
       uint64_t key = 0;
+      [[maybe_unused]] uint32_t wideShape = 0;
+      int start = -1;
       if (next < end) {
         const Entry entry = group.entries[next++];
-        const int64_t start = entry.hash == hash ? startOf(entry, position, job_.span) : -1;
+        if (entry.hash == hash) start = static_cast<int>(startOf(entry, position, job_.span));
         matches = start >= 0 && matchesAt(entry, group.words, job_.span, start);
         key = job_.found.format.keyOf(start, entry.signature);
-        if (HasShapes && matches && entry.signature >= kHasShape) {
-          reportShape(job_, entry.signature, static_cast<int>(start));
+        if (Kinds != Shapes::None && matches && entry.signature >= kHasShape) {
+          if (reportShape<Kinds>(job_, entry.signature, start)) wideShape = entry.signature;
           matches = false;
+        }
+      }
+      if constexpr (Kinds == Shapes::Any) {
+        for (unsigned left = __ballot_sync(kAllLanes, wideShape != 0); left != 0;
+             left &= left - 1) {
+          const int lane = __ffs(static_cast<int>(left)) - 1;
+          reportWideShape(job_, __shfl_sync(kAllLanes, wideShape, lane),
+                          __shfl_sync(kAllLanes, start, lane));
         }
       }
       if (job_.found.capacity == 0) {
@@ -184,7 +231,7 @@ __device__ __forceinline__ uint32_t probeRow(const Group& group, const Filter& f
   return any != 0 || group.hasZeroWindow ? passed >> (32 - 16 / Stride) : 0;
 }
 
-template <int Stride, bool HasShapes>
+template <int Stride, Shapes Kinds>
 __global__ void __launch_bounds__(kThreads, 1) scanKernel(const __grid_constant__ Job job) {
   detail::awaitPreviousKernel();
   constexpr int kPerRow = 16 / Stride;
@@ -195,7 +242,7 @@ __global__ void __launch_bounds__(kThreads, 1) scanKernel(const __grid_constant_
     filterWords[i] = reinterpret_cast<const uint4*>(job.group.filter.words)[i];
   __syncthreads();
   const Filter filter{reinterpret_cast<const uint32_t*>(filterWords), job.group.filter.shift};
-  Verifier<HasShapes> verifier(job, queues);
+  Verifier<Kinds> verifier(job, queues);
   const int warps = static_cast<int>(gridDim.x) * kWarps;
   // The loop runs once more after the last tile to drain the queue, so that verify() has one call
   // site and is inlined only once.
@@ -222,6 +269,13 @@ __global__ void __launch_bounds__(kThreads, 1) scanKernel(const __grid_constant_
       passed &= passed - 1;
     }
   }
+}
+
+template <int Stride>
+auto scanKernelFor(const Group& group) {
+  return group.longestTile == 0                    ? scanKernel<Stride, Shapes::None>
+         : group.longestTile <= kLongestNarrowTile ? scanKernel<Stride, Shapes::Narrow>
+                                                   : scanKernel<Stride, Shapes::Any>;
 }
 
 __global__ void markKernel(const uint64_t* keys, size_t count, uint32_t* marks) {
@@ -260,8 +314,7 @@ void scan(const Group& group, const Span& span, uint32_t overlap, const Found& f
   const int tiles = detail::divUp(
       static_cast<int>(detail::lesser(span.size, span.to + overlap)) - first, kTileBytes);
   const int blocks = detail::lesser(detail::divUp(tiles, kWarps), detail::multiprocessors());
-  detail::launch(group.stride == 1 ? (group.hasShapes ? scanKernel<1, true> : scanKernel<1, false>)
-                                   : (group.hasShapes ? scanKernel<4, true> : scanKernel<4, false>),
+  detail::launch(group.stride == 1 ? scanKernelFor<1>(group) : scanKernelFor<4>(group),
                  {dim3(blocks), kThreads, sizeof(uint32_t) << (32 - group.filter.shift)}, stream,
                  Job{group, span, found, first, tiles});
 }

@@ -75,6 +75,7 @@ SignatureList readLines(std::string_view text, int textFlags, bool guesses) {
     list.names.emplace_back(comment == std::string_view::npos ? ""
                                                               : trimmed(line.substr(comment + 1)));
     formsOf(added, "line", lines.number);
+    warnOfOpenGap(list, lines.number);
     detail::require(hex || isUtf8(added.text), "line ", lines.number,
                     ": is not UTF-8; save the list as UTF-8, or write such bytes with hex:");
     if (!guesses || exact || hex) continue;

@@ -1,6 +1,8 @@
 #include "lists/lists.hpp"
 
+#include <algorithm>
 #include <charconv>
+#include <set>
 
 #include <annex/detail/error.hpp>
 #include <annex/detail/files.hpp>
@@ -41,11 +43,12 @@ std::string hexOf(std::string_view bytes) {
   return text;
 }
 
-int takeEscape(std::string_view& text) {
-  constexpr std::string_view kLetters = "nrts\"\\";
-  constexpr std::string_view kMeanings = "\n\r\t \"\\";
+int takeEscape(std::string_view& text, std::string_view letters) {
+  constexpr std::string_view kLetters = "anrtvs\"\\";
+  constexpr std::string_view kMeanings = "\a\n\r\t\v \"\\";
   if (text.empty()) return -1;
-  if (const size_t place = kLetters.find(text[0]); place != std::string_view::npos) {
+  if (letters.find(text[0]) != std::string_view::npos) {
+    const size_t place = kLetters.find(text[0]);
     text.remove_prefix(1);
     return kMeanings[place];
   }
@@ -73,7 +76,61 @@ void addOrWarn(SignatureList& list, const Signature& signature, const std::strin
   }
   list.signatures.push_back(signature);
   list.names.push_back(name);
+  warnOfOpenGap(list, line);
 }
+
+void warnOfOpenGap(SignatureList& list, size_t line) {
+  const Signature& signature = list.signatures.back();
+  if ((signature.flags & Signature::Hex) == 0) return;
+  std::string digits = signature.text.substr(0, signature.text.find('#'));
+  digits.erase(std::remove_if(digits.begin(), digits.end(), [](char c) { return c <= ' '; }),
+               digits.end());
+  if (digits.find("-]") == std::string::npos) return;
+  list.warnings.push_back(detail::concat(
+      "line ", line, ": ", list.names.back().empty() ? signature.text : list.names.back(),
+      " has a gap without an end, which is taken to span up to ", kOpenGap, " bytes more"));
+}
+
+namespace {
+
+namespace fs = std::filesystem;
+
+// Reads a list and, once each, the files that it includes.
+class ListFiles {
+ public:
+  explicit ListFiles(int textFlags) : textFlags_(textFlags) {}
+
+  SignatureList read(const fs::path& path, int depth) {
+    constexpr size_t kMostBytes = size_t{1} << 30;
+    constexpr int kDeepest = 16;  // as in YARA
+    std::error_code ignored;
+    if (!seen_.insert(fs::weakly_canonical(path, ignored)).second) return {};
+    detail::require(depth <= kDeepest, path.string(), ": includes are over ", kDeepest, " deep");
+    detail::require(depth == 0 || fs::is_regular_file(path, ignored), "the included ",
+                    path.string(), " is not a file");
+    const std::string text = detail::readFile(path, kMostBytes);
+    const Include include = [&](const std::string& name) {
+      return read(path.parent_path() / name, depth + 1);
+    };
+    try {
+      SignatureList list = depth > 0 || isYara(text)
+                               ? readYara(text, textFlags_, include)
+                               : SignatureSearcher::parseList(text, textFlags_);
+      if (depth > 0) list.warnings.erase(list.warnings.begin());  // the one about all YARA rules
+      for (std::string& warning : list.warnings) warning.insert(0, path.string() + ": ");
+      return list;
+    } catch (const cv::Exception& error) {
+      if (error.code != cv::Error::StsBadArg) throw;
+      detail::reject(path.string(), ": ", error.err);
+    }
+  }
+
+ private:
+  int textFlags_;
+  std::set<fs::path> seen_;
+};
+
+}  // namespace
 
 }  // namespace search
 
@@ -85,6 +142,10 @@ SignatureList SignatureSearcher::parseList(std::string_view list, int textFlags)
   if (search::isYara(list)) return search::readYara(list, textFlags);
   if (search::isScalpel(list)) return search::readScalpel(list);
   return search::readLines(list, textFlags, true);
+}
+
+SignatureList SignatureSearcher::readList(const std::string& path, int textFlags) {
+  return search::ListFiles(textFlags).read(path, 0);
 }
 
 }  // namespace annex

@@ -26,9 +26,12 @@ std::string_view trimmed(std::string_view text);
 // As the text of a Hex signature.
 std::string hexOf(std::string_view bytes);
 
-// Takes the escape at the front of `text`, after its backslash: \xff, \377, \n, \r, \t, \s, \" or
-// \\. Returns -1, and takes nothing, for any other.
-int takeEscape(std::string_view& text);
+// Takes the escape at the front of `text`, after its backslash: \xff, \377, or one of `letters`,
+// such as the n of \n. \s is a space. Returns -1, and takes nothing, for any other.
+int takeEscape(std::string_view& text, std::string_view letters = "nrts\"\\");
+
+// Warns if the list's last signature has a gap such as [8-], whose limit is ours.
+void warnOfOpenGap(SignatureList& list, size_t line);
 
 // Adds a signature of another tool. If it passes a limit, it is left out with a warning instead.
 void addOrWarn(SignatureList& list, const Signature& signature, const std::string& name,
@@ -39,7 +42,9 @@ SignatureList readLines(std::string_view text, int textFlags, bool guesses);
 
 // yara.cpp
 bool isYara(std::string_view text);
-SignatureList readYara(std::string_view text, int textFlags);
+// Without `include`, an included file is only named in a warning.
+using Include = std::function<SignatureList(const std::string& name)>;
+SignatureList readYara(std::string_view text, int textFlags, const Include& include = {});
 
 // scalpel.cpp
 bool isScalpel(std::string_view text);

@@ -1,5 +1,5 @@
-// The configuration of scalpel and foremost. A line has an extension, y or n for whether case
-// matters, a size, a header and perhaps a footer.
+// The configuration of scalpel and foremost. A line has an extension, y or n (or yes or no) for
+// whether case matters, a size, a header and perhaps a footer.
 #include <algorithm>
 #include <sstream>
 
@@ -10,8 +10,8 @@
 namespace annex::search {
 namespace {
 
-struct Entry {
-  explicit Entry(std::string_view line) {
+struct FileType {
+  explicit FileType(std::string_view line) {
     line = trimmed(line);
     isComment = line.empty() || line[0] == '#';
     std::istringstream(std::string(line.substr(isComment && !line.empty() ? 1 : 0))) >> extension >>
@@ -20,8 +20,14 @@ struct Entry {
   }
 
   bool isType() const {
-    return (cases == "y" || cases == "n") && !header.empty() &&
+    return (cases == "y" || cases == "n" || cases == "yes" || cases == "no") && !header.empty() &&
            size.find_first_not_of("0123456789:") == std::string::npos;
+  }
+  // "Account no 1234 Smith" has the form of a type too, but a long first word and no escape.
+  bool isLikelyType() const {
+    constexpr size_t kLongestExtension = 4;
+    return isType() && (cases != "no" || extension.size() <= kLongestExtension ||
+                        header.find('\\') != std::string::npos);
   }
   bool isWildcard() const {
     return cv::toLowerCase(extension) == "wildcard" && !cases.empty() && size.empty();
@@ -34,15 +40,18 @@ struct Entry {
   std::string header;
 };
 
-// -1 for a wildcard, which an escape also gives.
+// -1 for a wildcard, which an escape also gives. Scalpel keeps the backslash of an unknown escape,
+// but drops that of a malformed number.
 std::vector<int> bytesOf(std::string_view text, int wildcard) {
   std::vector<int> bytes;
   while (!text.empty()) {
     int byte = static_cast<uint8_t>(text[0]);
     text.remove_prefix(1);
     if (byte == '\\' && !text.empty()) {
-      byte = takeEscape(text);
-      if (byte < 0) continue;
+      const bool isNumber = std::string_view("x0123").find(text[0]) != std::string_view::npos;
+      const int escape = takeEscape(text, "anrtvs\\");
+      if (escape < 0 && isNumber) continue;
+      if (escape >= 0) byte = escape;
     }
     bytes.push_back(byte == wildcard ? -1 : byte);
   }
@@ -58,11 +67,11 @@ bool isScalpel(std::string_view text) {
   size_t others = 0;
   bool hasCommentedType = false;
   for (Lines lines(text); lines.next();) {
-    const Entry entry(lines.line);
+    const FileType entry(lines.line);
     if (entry.isComment) {
       hasCommentedType |= entry.isType() && lines.line.substr(0, 2) != "# ";
     } else if (!entry.isWildcard()) {
-      ++(entry.isType() ? types : others);
+      ++(entry.isLikelyType() ? types : others);
     }
   }
   return types > others || (hasCommentedType && others == 0);
@@ -73,7 +82,7 @@ SignatureList readScalpel(std::string_view text) {
   list.warnings.emplace_back("this is a scalpel configuration: only the headers are searched for");
   int wildcard = '?';
   for (Lines lines(text); lines.next();) {
-    const Entry entry(lines.line);
+    const FileType entry(lines.line);
     if (entry.isComment) continue;
     if (entry.isWildcard()) {
       const std::vector<int> bytes =

@@ -1,5 +1,6 @@
 // The strings of YARA rules. Everything else in a rule is only stepped over.
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 
 #include <annex/detail/error.hpp>
@@ -94,9 +95,19 @@ class Lexer {
   size_t line_ = 1;
 };
 
+struct Modifiers {
+  bool has(std::string_view name) const { return names.count(name) > 0; }
+
+  std::set<std::string_view> names;
+  // The keys of xor. Without it the only key is 0, which changes nothing.
+  int firstKey = 0;
+  int lastKey = 0;
+};
+
 class RuleReader {
  public:
-  RuleReader(std::string_view text, int textFlags) : lexer_(text), textFlags_(textFlags) {}
+  RuleReader(std::string_view text, int textFlags, const Include& include)
+      : lexer_(text), textFlags_(textFlags), include_(include) {}
 
   SignatureList readAll() {
     list_.warnings.emplace_back(
@@ -106,8 +117,7 @@ class RuleReader {
       if (token.is("rule")) {
         readRule();
       } else if (token.is("include")) {
-        warn(token,
-             "the included " + std::string(lexer_.next().text) + " is not read; name it too");
+        readInclude(lexer_.next());
       } else if (token.is("import")) {
         lexer_.next();
       } else {
@@ -122,6 +132,19 @@ class RuleReader {
  private:
   void warn(const Token& token, const std::string& text) {
     list_.warnings.push_back(detail::concat("line ", token.line, ": ", text));
+  }
+
+  void readInclude(const Token& name) {
+    detail::require(name.kind == Token::Kind::Text, "line ", name.line,
+                    ": include needs a name in quotes");
+    if (!include_)
+      return warn(name, "the included " + std::string(name.text) +
+                            " is not read, since these rules are no file");
+    const SignatureList other = include_(std::string(name.text));
+    list_.signatures.insert(list_.signatures.end(), other.signatures.begin(),
+                            other.signatures.end());
+    list_.names.insert(list_.names.end(), other.names.begin(), other.names.end());
+    list_.warnings.insert(list_.warnings.end(), other.warnings.begin(), other.warnings.end());
   }
 
   void readRule() {
@@ -139,18 +162,43 @@ class RuleReader {
     if (!hasStrings) warn(rule, std::string(rule.text) + " has no strings, and is left out");
   }
 
-  std::set<std::string_view> readModifiers() {
+  Modifiers readModifiers() {
     static const std::set<std::string_view> kKnown{"ascii", "base64", "base64wide", "fullword",
                                                    "i",     "is",     "nocase",     "private",
                                                    "s",     "si",     "wide",       "xor"};
-    std::set<std::string_view> modifiers;
+    Modifiers modifiers;
     while (lexer_.peek().kind == Token::Kind::Word && kKnown.count(lexer_.peek().text) > 0) {
-      modifiers.insert(lexer_.next().text);
+      const Token name = lexer_.next();
+      modifiers.names.insert(name.text);
+      if (name.is("xor")) readKeys(modifiers);
       if (!lexer_.peek().is("(")) continue;
       for (Token token = lexer_.next(); token.kind != Token::Kind::End && !token.is(")");)
         token = lexer_.next();
     }
     return modifiers;
+  }
+
+  // After xor: nothing, (key) or (first-last).
+  void readKeys(Modifiers& modifiers) {
+    modifiers.lastKey = UINT8_MAX;
+    if (!lexer_.peek().is("(")) return;
+    const size_t line = lexer_.next().line;
+    const auto readKey = [&] {
+      const std::string text(lexer_.next().text);
+      const int base = text.rfind("0x", 0) == 0 ? 16 : text.rfind("0o", 0) == 0 ? 8 : 10;
+      char* end = nullptr;
+      const long key = std::strtol(text.c_str() + (base == 10 ? 0 : 2), &end, base);
+      return !text.empty() && *end == 0 && key <= UINT8_MAX ? static_cast<int>(key) : -1;
+    };
+    modifiers.firstKey = modifiers.lastKey = readKey();
+    Token next = lexer_.next();
+    if (next.is("-")) {
+      modifiers.lastKey = readKey();
+      next = lexer_.next();
+    }
+    detail::require(
+        next.is(")") && modifiers.firstKey >= 0 && modifiers.firstKey <= modifiers.lastKey, "line ",
+        line, ": xor takes a key or a range of keys from 0 to 255");
   }
 
   void readString(const std::string& name) {
@@ -160,36 +208,46 @@ class RuleReader {
     detail::require(value.kind == Token::Kind::Text || value.kind == Token::Kind::Regex, "line ",
                     value.line, ": the YARA string ", name,
                     " must be in quotes, braces or slashes");
-    const std::set<std::string_view> modifiers = readModifiers();
+    const Modifiers modifiers = readModifiers();
     if (value.kind == Token::Kind::Regex)
       return warn(value, name + " is left out, as it is a regular expression");
     for (const char* other : {"base64", "base64wide"}) {
-      if (modifiers.count(other) > 0) return warn(value, name + " is left out, as it has " + other);
+      if (modifiers.has(other)) return warn(value, name + " is left out, as it has " + other);
     }
-    if (modifiers.count("xor") > 0)
-      warn(value, name + " is searched for only as written, as xor is not evaluated");
-    if (modifiers.count("fullword") > 0)
-      warn(value, name + " is also found within words, as fullword is not evaluated");
     const std::string bytes = unescaped(value);
-    const int cases =
-        modifiers.count("nocase") > 0 ? Signature::IgnoreCase : textFlags_ & Signature::IgnoreCase;
-    const bool isWide = modifiers.count("wide") > 0;
-    const bool isNarrow = !isWide || modifiers.count("ascii") > 0;
-    // To YARA all but ASCII is bytes, which `wide` only spreads out.
-    if (std::all_of(bytes.begin(), bytes.end(),
-                    [](char byte) { return byte >= ' ' && byte <= '~'; })) {
-      if (isNarrow) addOrWarn(list_, {bytes, cases | textFlags_}, name, value.line);
-      if (isWide) addOrWarn(list_, {bytes, cases | Signature::Utf16Le}, name, value.line);
-      return;
+    for (int key = modifiers.firstKey; key <= modifiers.lastKey; ++key) {
+      const size_t warnings = list_.warnings.size();
+      for (const Signature& signature : signaturesOf(bytes, modifiers, static_cast<char>(key)))
+        addOrWarn(list_, signature, name, value.line);
+      if (list_.warnings.size() > warnings) return;
     }
+  }
+
+  // To YARA all but ASCII is bytes, which `wide` only spreads out. The caller's flags are for text,
+  // and go beyond what YARA would find.
+  std::vector<Signature> signaturesOf(std::string bytes, const Modifiers& modifiers,
+                                      char key) const {
+    const int callers = key == 0 ? textFlags_ : 0;
+    const int common =
+        (modifiers.has("nocase") ? Signature::IgnoreCase : callers & Signature::IgnoreCase) |
+        (modifiers.has("fullword") ? Signature::FullWord : 0);
+    const bool isAscii = key == 0 && std::all_of(bytes.begin(), bytes.end(), [](char byte) {
+                           return byte >= ' ' && byte <= '~';
+                         });
     std::string wide;
-    for (const char byte : bytes) wide += {byte, '\0'};
-    // The caller's flags are for text, and go beyond what YARA would find.
-    const Signature narrow = textFlags_ != 0 && isUtf8(bytes)
-                                 ? Signature{bytes, cases | textFlags_}
-                                 : Signature{hexOf(bytes), Signature::Hex | cases};
-    if (isNarrow) addOrWarn(list_, narrow, name, value.line);
-    if (isWide) addOrWarn(list_, {hexOf(wide), Signature::Hex | cases}, name, value.line);
+    for (char& byte : bytes) wide += {byte = static_cast<char>(byte ^ key), key};
+    std::vector<Signature> signatures;
+    if (!modifiers.has("wide") || modifiers.has("ascii")) {
+      signatures.push_back(isAscii || (callers != 0 && isUtf8(bytes))
+                               ? Signature{bytes, common | callers}
+                               : Signature{hexOf(bytes), common | Signature::Hex});
+    }
+    if (modifiers.has("wide")) {
+      const int word = modifiers.has("fullword") ? Signature::FullWordUtf16Le : 0;
+      signatures.push_back(isAscii ? Signature{bytes, common | Signature::Utf16Le}
+                                   : Signature{hexOf(wide), common | word | Signature::Hex});
+    }
+    return signatures;
   }
 
   static std::string unescaped(const Token& token) {
@@ -206,6 +264,7 @@ class RuleReader {
 
   Lexer lexer_;
   int textFlags_;
+  const Include& include_;
   SignatureList list_;
 };
 
@@ -216,10 +275,13 @@ bool isYara(std::string_view text) {
   constexpr int kMostTokens = 400;
   Lexer lexer(text);
   bool isInRule = false;
+  bool hasOtherWords = false;
   for (int i = 0; i < kMostTokens; ++i) {
     const Token token = lexer.next();
-    if (token.is("include") && i == 0 && lexer.peek().text.find(".yar") != std::string_view::npos)
+    if (token.is("include") && lexer.peek().kind == Token::Kind::Text &&
+        lexer.peek().text.find_first_of("./") != std::string_view::npos && !hasOtherWords)
       return true;
+    hasOtherWords = hasOtherWords || !(token.is("import") || token.kind == Token::Kind::Text);
     isInRule = isInRule || token.is("rule");
     if (!isInRule || !token.is("{")) continue;
     const Token section = lexer.next();
@@ -230,8 +292,8 @@ bool isYara(std::string_view text) {
   return false;
 }
 
-SignatureList readYara(std::string_view text, int textFlags) {
-  return RuleReader(text, textFlags).readAll();
+SignatureList readYara(std::string_view text, int textFlags, const Include& include) {
+  return RuleReader(text, textFlags, include).readAll();
 }
 
 }  // namespace annex::search
