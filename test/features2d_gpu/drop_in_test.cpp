@@ -15,6 +15,7 @@ using cv::BOWImgDescriptorExtractor;
 
 #include <annex/features2d_gpu.hpp>
 
+#include "features2d_gpu/match_checks.hpp"
 #include "support/agreement.hpp"
 #include "support/backend_test.hpp"
 #include "support/scene.hpp"
@@ -73,6 +74,66 @@ TEST_P(DropIn, MatchesGiveAHomographyAndAPicture) {
     return picture;
   };
   EXPECT_TRUE(sameBytes(drawn(ours), drawn(theirs)));
+}
+
+TEST_P(DropIn, MatchersTakeTheFormsOfOpenCvAndItsCudaModule) {
+  cv::RNG random(1);
+  const cv::Mat query = randomDescriptors(random, 30, 32, CV_8U, 256);
+  const cv::Mat train = randomDescriptors(random, 50, 32, CV_8U, 256);
+  const auto matchesOf = [&](const cv::DescriptorMatcher& matcher) {
+    Matches matches;
+    matcher.match(query, train, matches);
+    return matches;
+  };
+  BFMatcher onStack(cv::NORM_HAMMING, true);
+  EXPECT_TRUE(sameMatches(matchesOf(onStack), matchesOf(cv::BFMatcher(cv::NORM_HAMMING, true))));
+  const BFMatcher copy = onStack;
+  onStack.add(train);
+  EXPECT_TRUE(copy.empty());
+  const cv::Ptr<cv::BFMatcher> asOpenCvs = BFMatcher::create(cv::NORM_HAMMING);
+  const Matches expected = matchesOf(cv::BFMatcher(cv::NORM_HAMMING));
+  EXPECT_TRUE(sameMatches(matchesOf(*asOpenCvs), expected));
+  EXPECT_TRUE(sameMatches(matchesOf(*DescriptorMatcher::create("BruteForce-Hamming")), expected));
+  EXPECT_TRUE(sameMatches(
+      matchesOf(*DescriptorMatcher::create(DescriptorMatcher::BRUTEFORCE_HAMMING)), expected));
+  EXPECT_TRUE(sameMatches(
+      matchesOf(FlannBasedMatcher(cv::makePtr<cv::flann::LshIndexParams>(6, 12, 1))), expected));
+  EXPECT_TRUE(failsWith("LSH", [&] { matchesOf(*DescriptorMatcher::create("FlannBased")); }));
+  EXPECT_TRUE(failsWith("no matcher 'Brute'", [] { DescriptorMatcher::create("Brute"); }));
+
+  const cv::Ptr<DescriptorMatcher> cuda = DescriptorMatcher::createBFMatcher(cv::NORM_HAMMING);
+  GpuMat table;
+  Matches matches;
+  MatchLists lists[2];
+  cuda->matchAsync(GpuMat(query), GpuMat(train), table);
+  cuda->matchConvert(table, matches);
+  EXPECT_TRUE(sameMatches(matches, expected));
+  cuda->knnMatchAsync(query, train, table, 3);
+  cuda->knnMatchConvert(table, lists[0]);
+  cv::BFMatcher(cv::NORM_HAMMING).knnMatch(query, train, lists[1], 3);
+  EXPECT_TRUE(sameMatches(lists[0], lists[1]));
+  for (const bool isCompact : {false, true}) {
+    cuda->radiusMatchAsync(query, train, table, 110);
+    cuda->radiusMatchConvert(table, lists[0], isCompact);
+    cuda->radiusMatch(query, train, lists[1], 110, cv::noArray(), isCompact);
+    EXPECT_TRUE(sameMatches(lists[0], lists[1]));
+    EXPECT_EQ(lists[0].size() < 30, isCompact);
+  }
+}
+
+TEST_P(DropIn, SmallCallsOnTheHostGiveWhatTheKernelsGive) {
+  cv::RNG random(2);
+  const cv::Mat rows = randomDescriptors(random, 60, 128, CV_32F, 256);
+  const cv::Mat image = makeScene({90, 90}, 3);
+  MatchLists lists[2];
+  std::vector<cv::Point2f> corners[2];
+  for (const int i : {0, 1}) {
+    BFMatcher().knnMatch(rows.rowRange(0, 20), rows, lists[i], 2);
+    annex::goodFeaturesToTrack(image, corners[i], 20, 0.01, 3);
+    unsetenv("ANNEX_TEST_ALWAYS_GPU");
+  }
+  EXPECT_TRUE(sameMatches(lists[0], lists[1]));
+  EXPECT_EQ(corners[0], corners[1]);
 }
 
 }  // namespace

@@ -176,5 +176,50 @@ TEST_P(MatcherExactness, ManyAddedDeviceArraysAreOneSetAndStayLive) {
   EXPECT_TRUE(sameMatches(lists[0], {{0, 1, 31, 0}}));
 }
 
+// In a tight cluster, half precision cannot tell any two groups apart.
+TEST_P(MatcherExactness, TightClustersAndAWildRow) {
+  cv::RNG random(11);
+  const cv::Mat centres = gaussians(random, 3, 22);
+  const auto around = [&](int rows) {
+    return cv::Mat(cv::repeat(centres, rows / 3, 1) + gaussians(random, rows, 22, 0.003));
+  };
+  cv::Mat query = around(135);
+  cv::Mat train = around(4500);
+  for (const int k : {2, 7, 35}) expectBruteForce(query, train, k);
+  query = gaussians(random, 9, 22);
+  train = gaussians(random, 4500, 22);
+  query.row(4) = train.row(0) = 1000;
+  for (const int k : {2, 35}) expectBruteForce(query, train, k);
+}
+
+TEST_P(MatcherExactness, HundredsOfNeighboursAmongManyRows) {
+  cv::RNG random(12);
+  expectBruteForce(gaussians(random, 3, 20), gaussians(random, 13001, 20), 100);
+  for (const auto& [norm, k, end] :
+       {std::tuple(cv::NORM_L2, 33, 256), {cv::NORM_L2, 1024, 3}, {cv::NORM_HAMMING, 200, 256}}) {
+    const cv::Mat query = randomDescriptors(random, 2, 8, CV_8U, end);
+    const cv::Mat train = randomDescriptors(random, 128 * k + 5, 8, CV_8U, end);
+    MatchLists lists[2];
+    BFMatcher(norm).knnMatch(query, train, lists[0], k);
+    cv::BFMatcher(norm).knnMatch(query, train, lists[1], k);
+    EXPECT_TRUE(sameMatches(lists[0], lists[1])) << k;
+  }
+}
+
+TEST_P(MatcherExactness, MasksOfAnyDensity) {
+  cv::RNG random(13);
+  const cv::Mat query = randomDescriptors(random, 10, 70, CV_32F, 256) + 0.5;
+  const cv::Mat train = randomDescriptors(random, 5003, 70, CV_32F, 256) + 0.5;
+  for (const int allowed : {0, 1, 8, 30, 128}) {
+    const cv::Mat mask = randomDescriptors(random, query.rows, train.rows, CV_8U, 256) < allowed;
+    for (const int k : {2, 36}) {
+      MatchLists lists[2];
+      BFMatcher().knnMatch(query, train, lists[0], k, mask);
+      cv::BFMatcher().knnMatch(query, train, lists[1], k, mask);
+      EXPECT_TRUE(sameMatches(lists[0], lists[1])) << allowed << ' ' << k;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace annex::test

@@ -226,6 +226,7 @@ TEST_P(SiftOxford, AgreesOnEveryViewAndFindsAsManyCorrectMatches) {
       correct += countCorrect(first, ours, matches, oxfordHomography(sequence, view));
     }
     EXPECT_NEAR(correct, expected.at(sequence), 0.01 * expected.at(sequence)) << sequence;
+    if (!isFullScale()) break;
   }
 }
 
@@ -234,8 +235,10 @@ TEST_P(SiftOxford, AgreesOnTheMosaicsAndUnderOtherSettings) {
   for (const char* name : {"mosaic-1080p.png", "mosaic-4k.png"}) {
     const cv::Mat image = oxfordImage(name);
     EXPECT_TRUE(agrees(extract(SIFT::create(), image), extract(cv::SIFT::create(), image))) << name;
+    if (!isFullScale()) break;
   }
-  expectAgreementUnderOtherSettings(oxfordView("boat", 1));
+  const cv::Mat boat = oxfordView("boat", 1);
+  expectAgreementUnderOtherSettings(isFullScale() ? boat : boat({200, 200, 400, 300}));
 }
 
 }  // namespace

@@ -113,16 +113,17 @@ TEST_P(SiftHardInput, EightThreadsGiveTheBytesOfOne) {
 
 TEST_P(SiftAtScale, TwentyMegapixelsTakeUnderFourGigabytes) {
   const cv::Mat tile = hasOxford() ? oxfordImage("mosaic-1080p.png") : makeScene({1920, 1080}, 1);
-  const cv::Mat image = cv::repeat(tile, 4, 3)({0, 0, 5456, 3632});
+  const cv::Size size = isFullScale() ? cv::Size(5456, 3632) : cv::Size(1456, 1232);
+  const cv::Mat image = cv::repeat(tile, 4, 3)({{}, size});
   Stream stream;
   Features features;
   byteSift()->detectAndCompute(image, cv::noArray(), features.keypoints, features.descriptors,
                                false, stream);
-  EXPECT_LT(stream.memoryUsage().peak, size_t{4000000000});
+  EXPECT_LT(stream.memoryUsage().peak, 4e9 * size.area() / (5456 * 3632));
 
   // The small features in the far corner are those of that corner alone. Its origin is a multiple
   // of 16, so that the first octaves sample the same pixels.
-  const cv::Rect corner(4800, 3008, 656, 624);
+  const cv::Rect corner(size.width - 656, size.height - 624, 656, 624);
   const auto innerOf = [](const Features& all, cv::Point2f origin) {
     Features inner;
     for (int i = 0; i < all.descriptors.rows; ++i) {

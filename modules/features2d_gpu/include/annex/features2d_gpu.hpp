@@ -1,10 +1,12 @@
 /// @file
-/// Drop-in replacements for cv::SIFT and cv::BFMatcher, and a pipeline for many images.
+/// Drop-in replacements for OpenCV's SIFT, ORB, corners and matchers, and a pipeline for many
+/// images.
 #pragma once
 
 #include <cfloat>
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -14,11 +16,11 @@
 
 namespace annex {
 
-/// Features in the back end's memory, as SIFT::detectAndComputeAsync() leaves them.
+/// Features in the back end's memory, as the detectAndComputeAsync() of SIFT and ORB leaves them.
 struct ANNEX_API GpuFeatures {
   /// capacity x 7, CV_32F. A row has the bytes of a cv::KeyPoint, so the last two are integers.
   GpuMat keypoints;
-  /// capacity x 128.
+  /// capacity x 128 from SIFT, and capacity x 32 from ORB.
   GpuMat descriptors;
   /// 1 x 3, CV_32S: the rows in use; the keypoints found, which is more if only the strongest were
   /// kept; and a value that is 0 unless the image was too dense for the asynchronous form.
@@ -66,8 +68,9 @@ class ANNEX_API SIFT : public cv::SIFT {
 
   /// All the features, on the device, with no row to spare. It waits for their number, but returns
   /// while the descriptors are still being computed.
-  GpuFeatures detectAndComputeOnDevice(cv::InputArray image, cv::InputArray mask = cv::noArray(),
-                                       Stream& stream = Stream::Null());
+  virtual GpuFeatures detectAndComputeOnDevice(cv::InputArray image,
+                                               cv::InputArray mask = cv::noArray(),
+                                               Stream& stream = Stream::Null()) = 0;
 
   // NOLINTBEGIN(modernize-use-override): cv::SIFT has these ten only in later versions.
 #ifdef __clang__
@@ -89,6 +92,8 @@ class ANNEX_API SIFT : public cv::SIFT {
 #endif
   // NOLINTEND(modernize-use-override)
 
+  /// What create() was given as `enable_precise_upscale`.
+  virtual bool getPreciseUpscale() const = 0;
   /// The size of the first octave relative to the image, from 0.5 to OpenCV's 2.
   virtual void setImageScale(double scale) = 0;
   virtual double getImageScale() const = 0;
@@ -103,9 +108,83 @@ class ANNEX_API SIFT : public cv::SIFT {
   virtual bool getUpright() const = 0;
   /// Multiplies each keypoint's response by its size. A limit on the features then keeps more of
   /// the large ones, which are found again from farther away.
-  void setPreferLarge(bool enable);
-  bool getPreferLarge() const;
+  virtual void setPreferLarge(bool enable) = 0;
+  virtual bool getPreferLarge() const = 0;
 };
+
+/// ORB with the features of cv::ORB. The GPU lists them by level and then row by row.
+///
+/// | Limit | |
+/// | --- | --- |
+/// | Image | 8-bit; 1, 3 (BGR) or 4 channels; 65,535 px a side and 2^28 px in all |
+/// | nlevels | 1 to 64 |
+/// | patchSize | 2 to 255 |
+///
+/// Calls on one object take turns.
+class ANNEX_API ORB : public cv::ORB {
+ public:
+  static cv::Ptr<ORB> create(int nfeatures = 500, float scaleFactor = 1.2F, int nlevels = 8,
+                             int edgeThreshold = 31, int firstLevel = 0, int WTA_K = 2,
+                             ScoreType scoreType = HARRIS_SCORE, int patchSize = 31,
+                             int fastThreshold = 20);
+
+  using cv::ORB::detectAndCompute;
+  /// cv::Feature2D::detectAndCompute() on a given stream. Any array may be a GpuMat.
+  virtual void detectAndCompute(cv::InputArray image, cv::InputArray mask,
+                                std::vector<cv::KeyPoint>& keypoints, cv::OutputArray descriptors,
+                                bool useProvidedKeypoints, Stream& stream) = 0;
+
+  /// Enqueues the work and leaves the result on the device. A level has at most its share of
+  /// `nfeatures`, where the other forms also keep all that tie with the last.
+  virtual void detectAndComputeAsync(cv::InputArray image, cv::InputArray mask,
+                                     GpuFeatures& features, Stream& stream = Stream::Null()) = 0;
+  /// The same for a batch, in which neighbours of one size share their launches. `masks` may be
+  /// empty.
+  virtual void detectAndComputeAsync(const std::vector<GpuMat>& images,
+                                     const std::vector<GpuMat>& masks,
+                                     std::vector<GpuFeatures>& features,
+                                     Stream& stream = Stream::Null()) = 0;
+};
+
+/// FAST with the keypoints of cv::FastFeatureDetector, in its order. An image has the limits of
+/// ORB's.
+class ANNEX_API FastFeatureDetector : public cv::FastFeatureDetector {
+ public:
+  static cv::Ptr<FastFeatureDetector> create(int threshold = 10, bool nonmaxSuppression = true,
+                                             DetectorType type = TYPE_9_16);
+
+  using cv::FastFeatureDetector::detect;
+  /// On a given stream. Either array may be a GpuMat.
+  virtual void detect(cv::InputArray image, std::vector<cv::KeyPoint>& keypoints,
+                      cv::InputArray mask, Stream& stream) const = 0;
+};
+
+/// As cv::FAST.
+ANNEX_API void FAST(cv::InputArray image, std::vector<cv::KeyPoint>& keypoints, int threshold,
+                    bool nonmaxSuppression = true,
+                    cv::FastFeatureDetector::DetectorType type = cv::FastFeatureDetector::TYPE_9_16,
+                    Stream& stream = Stream::Null());
+
+/// @name Corners
+/// The three forms of cv::goodFeaturesToTrack, with its corners in its order. Any array may be a
+/// GpuMat, and the call waits for their number. An image is CV_8UC1 or CV_32FC1, of the sizes that
+/// ORB takes.
+/// @{
+ANNEX_API void goodFeaturesToTrack(cv::InputArray image, cv::OutputArray corners, int maxCorners,
+                                   double qualityLevel, double minDistance,
+                                   cv::InputArray mask = cv::noArray(), int blockSize = 3,
+                                   bool useHarrisDetector = false, double k = 0.04,
+                                   Stream& stream = Stream::Null());
+ANNEX_API void goodFeaturesToTrack(cv::InputArray image, cv::OutputArray corners, int maxCorners,
+                                   double qualityLevel, double minDistance, cv::InputArray mask,
+                                   int blockSize, int gradientSize, bool useHarrisDetector = false,
+                                   double k = 0.04, Stream& stream = Stream::Null());
+ANNEX_API void goodFeaturesToTrack(cv::InputArray image, cv::OutputArray corners, int maxCorners,
+                                   double qualityLevel, double minDistance, cv::InputArray mask,
+                                   cv::OutputArray cornersQuality, int blockSize = 3,
+                                   int gradientSize = 3, bool useHarrisDetector = false,
+                                   double k = 0.04, Stream& stream = Stream::Null());
+/// @}
 
 /// The result of SiftPipeline for one image.
 struct FrameFeatures {
@@ -139,12 +218,23 @@ class ANNEX_API SiftPipeline : public cv::Algorithm {
   virtual void runSequence(const std::function<bool(cv::Mat& frame)>& read, const Sink& sink) = 0;
 };
 
-/// The tests that a match must pass.
+namespace match {
+class TrainSet;
+}
+
+/// The tests that a match must pass. A number converts to options with that ratio.
 struct MatchOptions {
-  float ratio = 0.8F;          ///< the nearest distance must be below this times the second nearest
-  bool mutual = false;         ///< the query must also be the nearest to its train descriptor
-  bool ratioBothWays = false;  ///< the same, and the train descriptor must pass the ratio test too
-  float maxDistance = FLT_MAX;
+  constexpr MatchOptions(double loweRatio = 0.8, bool isMutual = false, bool testsBothWays = false,
+                         float largestDistance = FLT_MAX)
+      : ratio(static_cast<float>(loweRatio)),
+        mutual(isMutual),
+        ratioBothWays(testsBothWays),
+        maxDistance(largestDistance) {}
+
+  float ratio;         ///< the nearest distance must be below this times the second nearest
+  bool mutual;         ///< the query must also be the nearest to its train descriptor
+  bool ratioBothWays;  ///< the same, and the train descriptor must pass the ratio test too
+  float maxDistance;
 };
 
 /// The matches of many pairs in the back end's memory, as estimateTwoViewsAsync() reads them.
@@ -188,40 +278,47 @@ struct MatchGuide {
 /// rows. Descriptors may be GpuMats everywhere; masks only in the functions declared here. Host
 /// arrays given to add() are uploaded at every match, so add a GpuMat to keep a large set on the
 /// device.
-class ANNEX_API BFMatcher : public cv::DescriptorMatcher {
+class ANNEX_API BFMatcher : public cv::BFMatcher {
  public:
-  /// With `crossCheck`, a match is kept only if each side is the other's nearest allowed
+  /// With OpenCV's `crossCheck`, a match is kept only if each side is the other's nearest allowed
   /// descriptor. It needs k = 1, and radiusMatch() ignores it.
+  BFMatcher(int norm = cv::NORM_L2, bool checksBothWays = false);
   static cv::Ptr<BFMatcher> create(int normType = cv::NORM_L2, bool crossCheck = false);
 
-  /// Lowe's ratio test: the queries whose nearest distance is below `ratio` times the second
-  /// nearest. A query with fewer than two candidates has no match.
-  virtual void ratioMatch(cv::InputArray query, cv::InputArray train,
-                          std::vector<cv::DMatch>& matches, float ratio = 0.8F,
-                          cv::InputArray mask = cv::noArray(),
-                          Stream& stream = Stream::Null()) const = 0;
+  /// @name OpenCV's interface
+  /// @{
+  using cv::BFMatcher::read;
+  using cv::BFMatcher::write;
+  void add(cv::InputArrayOfArrays descriptors) override;
+  void clear() override;
+  bool empty() const override;
+  cv::Ptr<cv::DescriptorMatcher> clone(bool emptyTrainData = false) const override;
+  cv::String getDefaultName() const override;
+  void save(const cv::String& filename) const override;
+  void write(cv::FileStorage& storage) const override;
+  void read(const cv::FileNode& node) override;
+  /// @}
 
-  /// ratioMatch() for each pair (query set, train set) of `descriptors`, which is a
-  /// std::vector<cv::Mat>. Each set is uploaded once. imgIdx is the train set.
-  virtual void ratioMatchPairs(const std::vector<cv::Mat>& descriptors,
-                               const std::vector<cv::Vec2i>& pairs,
-                               std::vector<std::vector<cv::DMatch>>& matches, float ratio = 0.8F,
-                               Stream& stream = Stream::Null()) const = 0;
-  /// The same for sets that are on the device already.
-  virtual void ratioMatchPairs(const std::vector<GpuMat>& descriptors,
-                               const std::vector<cv::Vec2i>& pairs,
-                               std::vector<std::vector<cv::DMatch>>& matches, float ratio = 0.8F,
-                               Stream& stream = Stream::Null()) const = 0;
-
-  /// ratioMatch() with more tests. Here and below, a matcher with `crossCheck` is always mutual.
+  /// Lowe's ratio test: the queries whose nearest distance is below the ratio times the second
+  /// nearest. A query with fewer than two candidates has no match. Here and below, a matcher with
+  /// `crossCheck` is always mutual. A mask cannot go with `ratioBothWays`.
   void ratioMatch(cv::InputArray query, cv::InputArray train, std::vector<cv::DMatch>& matches,
-                  const MatchOptions& options, Stream& stream = Stream::Null()) const;
+                  const MatchOptions& options = {}, cv::InputArray mask = cv::noArray(),
+                  Stream& stream = Stream::Null()) const;
+  void ratioMatch(cv::InputArray query, cv::InputArray train, std::vector<cv::DMatch>& matches,
+                  const MatchOptions& options, Stream& stream) const {
+    ratioMatch(query, train, matches, options, cv::noArray(), stream);
+  }
+
+  /// ratioMatch() for each pair (query set, train set) of `descriptors`. Each set is uploaded once.
+  /// imgIdx is the train set.
   void ratioMatchPairs(const std::vector<cv::Mat>& descriptors, const std::vector<cv::Vec2i>& pairs,
-                       std::vector<std::vector<cv::DMatch>>& matches, const MatchOptions& options,
-                       Stream& stream = Stream::Null()) const;
+                       std::vector<std::vector<cv::DMatch>>& matches,
+                       const MatchOptions& options = {}, Stream& stream = Stream::Null()) const;
+  /// The same for sets that are on the device already.
   void ratioMatchPairs(const std::vector<GpuMat>& descriptors, const std::vector<cv::Vec2i>& pairs,
-                       std::vector<std::vector<cv::DMatch>>& matches, const MatchOptions& options,
-                       Stream& stream = Stream::Null()) const;
+                       std::vector<std::vector<cv::DMatch>>& matches,
+                       const MatchOptions& options = {}, Stream& stream = Stream::Null()) const;
 
   /// Enqueues the matching of many pairs, and leaves the result on the device. The pairs may have
   /// up to 2^31 - 1 queries in all.
@@ -249,19 +346,17 @@ class ANNEX_API BFMatcher : public cv::DescriptorMatcher {
 
   /// Writes a match table: a row per query and `k` columns of CV_32SC4, nearest first. An element
   /// has the bytes of a cv::DMatch, with trainIdx -1 where there is no match.
-  virtual void knnMatchAsync(cv::InputArray query, cv::InputArray train, cv::OutputArray table,
-                             int k, cv::InputArray mask = cv::noArray(),
-                             Stream& stream = Stream::Null()) const = 0;
+  void knnMatchAsync(cv::InputArray query, cv::InputArray train, cv::OutputArray table, int k,
+                     cv::InputArray mask = cv::noArray(), Stream& stream = Stream::Null()) const;
 
   /// ratioMatch() into a match table of one column.
-  virtual void ratioMatchAsync(cv::InputArray query, cv::InputArray train, cv::OutputArray table,
-                               float ratio = 0.8F, cv::InputArray mask = cv::noArray(),
-                               Stream& stream = Stream::Null()) const = 0;
+  void ratioMatchAsync(cv::InputArray query, cv::InputArray train, cv::OutputArray table,
+                       float ratio = 0.8F, cv::InputArray mask = cv::noArray(),
+                       Stream& stream = Stream::Null()) const;
   /// The same, reading the counts on the device. The table has a row per row of capacity.
   /// Features of an image that was too dense count as none; GpuFeatures::download() reports that.
-  virtual void ratioMatchAsync(const GpuFeatures& query, const GpuFeatures& train,
-                               cv::OutputArray table, float ratio = 0.8F,
-                               Stream& stream = Stream::Null()) const = 0;
+  void ratioMatchAsync(const GpuFeatures& query, const GpuFeatures& train, cv::OutputArray table,
+                       float ratio = 0.8F, Stream& stream = Stream::Null()) const;
 
   /// Waits for a match table and lists its matches, row after row.
   static void convert(cv::InputArray table, std::vector<cv::DMatch>& matches,
@@ -269,6 +364,75 @@ class ANNEX_API BFMatcher : public cv::DescriptorMatcher {
   /// The same with one list per query.
   static void convert(cv::InputArray table, std::vector<std::vector<cv::DMatch>>& matches,
                       Stream& stream = Stream::Null());
+
+  /// @name The calls of cv::cuda::DescriptorMatcher, whose results are match tables here
+  /// @{
+  void matchAsync(cv::InputArray query, cv::InputArray train, cv::OutputArray table,
+                  cv::InputArray mask = cv::noArray(), Stream& stream = Stream::Null()) const {
+    knnMatchAsync(query, train, table, 1, mask, stream);
+  }
+  /// The table has a sorted row for each match and one that ends it, so this waits for their
+  /// number.
+  void radiusMatchAsync(cv::InputArray query, cv::InputArray train, cv::OutputArray table,
+                        float maxDistance, cv::InputArray mask = cv::noArray(),
+                        Stream& stream = Stream::Null()) const;
+  static void matchConvert(cv::InputArray table, std::vector<cv::DMatch>& matches) {
+    convert(table, matches);
+  }
+  static void knnMatchConvert(cv::InputArray table, std::vector<std::vector<cv::DMatch>>& matches,
+                              bool compactResult = false);
+  static void radiusMatchConvert(cv::InputArray table,
+                                 std::vector<std::vector<cv::DMatch>>& matches,
+                                 bool compactResult = false);
+  /// @}
+
+ protected:
+  void knnMatchImpl(cv::InputArray query, std::vector<std::vector<cv::DMatch>>& matches, int k,
+                    cv::InputArrayOfArrays masks, bool compactResult) override;
+  void radiusMatchImpl(cv::InputArray query, std::vector<std::vector<cv::DMatch>>& matches,
+                       float maxDistance, cv::InputArrayOfArrays masks,
+                       bool compactResult) override;
+
+ private:
+  void showToBase(size_t image);
+
+  std::shared_ptr<match::TrainSet> train_;  ///< shared with copies until one of them changes it
+};
+
+/// Stands in for cv::FlannBasedMatcher, and finds the true neighbours that it aims at. Only where
+/// that would take longer, as for a large set without a GPU, it is OpenCV's. As there, bytes need
+/// an LSH index, and masks are ignored.
+class ANNEX_API FlannBasedMatcher : public cv::FlannBasedMatcher {
+ public:
+  using cv::FlannBasedMatcher::FlannBasedMatcher;
+  static cv::Ptr<FlannBasedMatcher> create();
+
+  /// The index is built only when a search needs it.
+  void train() override {}
+  cv::Ptr<cv::DescriptorMatcher> clone(bool emptyTrainData = false) const override;
+
+ protected:
+  void knnMatchImpl(cv::InputArray query, std::vector<std::vector<cv::DMatch>>& matches, int k,
+                    cv::InputArrayOfArrays masks, bool compactResult) override;
+  void radiusMatchImpl(cv::InputArray query, std::vector<std::vector<cv::DMatch>>& matches,
+                       float maxDistance, cv::InputArrayOfArrays masks,
+                       bool compactResult) override;
+
+ private:
+  /// Null if FLANN should search.
+  cv::Ptr<BFMatcher> exactMatcherFor(cv::InputArray query, int k);
+
+  double secondsLost_ = 0;  ///< by exact searches, against an index that was there
+};
+
+/// The factories of cv::DescriptorMatcher and cv::cuda::DescriptorMatcher.
+class ANNEX_API DescriptorMatcher : public BFMatcher {
+ public:
+  using BFMatcher::BFMatcher;
+  /// By a name such as `BruteForce-Hamming` or `FlannBased`.
+  static cv::Ptr<cv::DescriptorMatcher> create(const cv::String& descriptorMatcherType);
+  static cv::Ptr<cv::DescriptorMatcher> create(MatcherType matcherType);
+  static cv::Ptr<DescriptorMatcher> createBFMatcher(int normType = cv::NORM_L2);
 };
 
 }  // namespace annex

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include <annex/detail/cell_grid.hpp>
+
 #include "matcher/types.hpp"
 
 namespace annex::match {
@@ -135,13 +137,8 @@ struct PointGrid {
     const auto count = static_cast<float>(side);
     return {(box.high.x - box.low.x) / count, (box.high.y - box.low.y) / count};
   }
-  // NaN gives 0.
-  ANNEX_HD int clampedCell(float position) const {
-    return static_cast<int>(fminf(fmaxf(position, 0), static_cast<float>(side - 1)));
-  }
   ANNEX_HD int cellOf(Point p) const {
-    return clampedCell((p.y - box.low.y) / cellSize().y) * side +
-           clampedCell((p.x - box.low.x) / cellSize().x);
+    return detail::CellGrid<Point>{box.low, cellSize(), side, side}.cellOf(p);
   }
 
   Box box;
@@ -202,8 +199,8 @@ class Candidates {
         fminf(fminf(one + first_.reach, other + second_.reach), static_cast<float>(grid_.side));
     if (low > high) return;
     const int* starts = grid_.starts + gridRow * grid_.side;
-    entry_ = starts[grid_.clampedCell(low)];
-    end_ = starts[grid_.clampedCell(high) + 1];
+    entry_ = starts[detail::clampedCell(low, grid_.side)];
+    end_ = starts[detail::clampedCell(high, grid_.side) + 1];
   }
 
   Gate gate_;

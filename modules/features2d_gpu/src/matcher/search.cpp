@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <tuple>
 
 #include <annex/detail/arrays.hpp>
 #include <annex/detail/error.hpp>
+#include <annex/detail/parallel_for.hpp>
 
 #include "gpu_features.hpp"
 #include "matcher/engine.hpp"
@@ -22,6 +22,11 @@ static_assert(sizeof(Match) == sizeof(cv::DMatch) &&
 
 constexpr int kMaxColumns = 1 << 15;  // squared byte distances then fit 32 bits
 constexpr int kMaxRows = 1 << 30;
+
+detail::Block blockOf(const SortedMatches& run) {
+  return {reinterpret_cast<uint8_t*>(run.items.data()), sizeof(Match),
+          static_cast<int>(run.items.size()), 1, sizeof(Match)};
+}
 
 }  // namespace
 
@@ -113,14 +118,52 @@ void Search::findNearest(int k, float ratio, bool crossCheck, cv::OutputArray ta
   output.finish();
 }
 
-std::vector<Match> Search::findWithin(float radius) const {
+std::vector<SortedMatches> Search::runsWithin(float radius) const {
   if (query_.empty() || train_.empty()) return {};
-  std::vector<Match> matches =
-      engineOf(detail::contextOf(stream_)).findWithin(detail::contextOf(stream_), problem_, radius);
-  std::sort(matches.begin(), matches.end(), [](const Match& a, const Match& b) {
-    return std::tie(a.query, a.distance, a.train) < std::tie(b.query, b.distance, b.train);
-  });
-  return matches;
+  return engineOf(detail::contextOf(stream_))
+      .findWithin(detail::contextOf(stream_), problem_, radius);
+}
+
+// The lists are filled straight from the pieces of the download.
+void Search::findWithin(float radius, std::vector<std::vector<cv::DMatch>>& lists) const {
+  constexpr size_t kLeastForThreads = 50'000;
+  lists.assign(query_.rows, {});
+  std::vector<cv::DMatch>* first = lists.data();
+  for (const SortedMatches& run : runsWithin(radius)) {
+    const auto startOf = [&](size_t i) { return i == 0 ? 0 : run.ends[i - 1]; };
+    detail::parallelFor(
+        static_cast<int>(run.ends.size()),
+        [&](int i) { first[i].resize(run.ends[i] - startOf(i)); },
+        run.items.size() < kLeastForThreads ? 1 : 0);
+    const auto read = [&](const detail::Block& part, int row, int /*col*/) {
+      const auto* matches = reinterpret_cast<const cv::DMatch*>(part.data);
+      for (int done = 0; done < part.rows;) {
+        const size_t i = &lists[matches[done].queryIdx] - first;
+        const int count = std::min(part.rows, static_cast<int>(run.ends[i]) - row) - done;
+        std::copy_n(matches + done, count, first[i].begin() + (row + done - startOf(i)));
+        done += count;
+      }
+    };
+    if (run.items.size() > 0) detail::contextOf(stream_).download(blockOf(run), read, {});
+    first += run.ends.size();
+  }
+}
+
+void Search::findWithin(float radius, cv::OutputArray table) const {
+  const std::vector<SortedMatches> runs = runsWithin(radius);
+  int rows = 0;
+  for (const SortedMatches& run : runs) rows += static_cast<int>(run.items.size());
+  detail::Output output(table, {1, rows + 1}, CV_32SC4, stream_, "BFMatcher: table");
+  rows = 0;
+  for (const SortedMatches& run : runs) {
+    const auto count = static_cast<int>(run.items.size());
+    if (count > 0)
+      detail::contextOf(stream_).copy(
+          blockOf(run), detail::blockOf(output.mat().rowRange(rows, rows + count)), {});
+    rows += count;
+  }
+  output.mat().row(rows).setTo({static_cast<double>(query_.rows), -1, -1, 0}, stream_);
+  output.finish();
 }
 
 }  // namespace annex::match

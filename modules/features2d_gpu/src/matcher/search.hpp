@@ -5,7 +5,7 @@
 
 #include <annex/features2d_gpu.hpp>
 
-#include "matcher/types.hpp"
+#include "matcher/engine.hpp"
 
 namespace annex::match {
 
@@ -27,10 +27,15 @@ class Search {
 
   // Writes a match table of k columns; `ratio` is kNoRatio unless k is 1.
   void findNearest(int k, float ratio, bool crossCheck, cv::OutputArray table) const;
-  // Sorted by query, then distance, then train index.
-  std::vector<Match> findWithin(float radius) const;
+  // A list for each query, sorted by distance and then by train index.
+  void findWithin(float radius, std::vector<std::vector<cv::DMatch>>& lists) const;
+  // The same as a match table of one column. A last row, which is no match, has the number of
+  // queries.
+  void findWithin(float radius, cv::OutputArray table) const;
 
  private:
+  std::vector<SortedMatches> runsWithin(float radius) const;
+
   Stream& stream_;
   GpuMat query_;
   GpuMat train_;

@@ -87,4 +87,11 @@ void TrainSet::localise(cv::DMatch& match) const {
   match.trainIdx -= *start;
 }
 
+void TrainSet::localise(std::vector<std::vector<cv::DMatch>>& lists) const {
+  if (images() == 1) return;
+  for (std::vector<cv::DMatch>& list : lists) {
+    for (cv::DMatch& match : list) localise(match);
+  }
+}
+
 }  // namespace annex::match

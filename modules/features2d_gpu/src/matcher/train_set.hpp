@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include <annex/features2d_gpu.hpp>
@@ -15,6 +16,10 @@ class TrainSet {
 
   size_t images() const { return images_.size(); }
   int rows() const { return starts_.back(); }
+  bool isOnHost() const {
+    return std::all_of(images_.begin(), images_.end(),
+                       [](const Image& image) { return image.device.empty(); });
+  }
   // The host's copy of an image; empty if it was given on the device.
   const cv::Mat& onHost(size_t image) const { return images_[image].host; }
 
@@ -24,6 +29,7 @@ class TrainSet {
   cv::Mat mergeMasks(cv::InputArrayOfArrays masks, int queries) const;
   // Turns a trainIdx into merged() into an imgIdx and a trainIdx within that image.
   void localise(cv::DMatch& match) const;
+  void localise(std::vector<std::vector<cv::DMatch>>& lists) const;
 
  private:
   struct Image {

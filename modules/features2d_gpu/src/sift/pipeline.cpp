@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <condition_variable>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -8,6 +7,7 @@
 
 #include <annex/detail/error.hpp>
 #include <annex/detail/files.hpp>
+#include <annex/detail/pool.hpp>
 #include <annex/detail/sequencer.hpp>
 #include <annex/detail/storage.hpp>
 #include <annex/features2d_gpu.hpp>
@@ -17,7 +17,7 @@
 namespace annex {
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kPipelineFormatVersion = 1;
 constexpr int kMaxThreads = 256;
 constexpr int kMaxDefaultThreads = 16;
 // One frame uploading, one downloading and two computing keep a GPU full. Each costs a work space.
@@ -30,27 +30,21 @@ class Lanes {
   Lanes(const sift::Params& params, int threads, const Stream& like)
       // The CPU back end spreads each frame over the cores by itself.
       : params_(params),
-        count_(like.backend() == Backend::CUDA ? std::min(threads, kGpuLanes) : 1) {
-    for (int i = 0; i < count_; ++i)
-      idle_.push_back(std::make_unique<Lane>(Lane{Stream(like.backend(), like.device()), {}}));
-  }
+        pool_(like.backend() == Backend::CUDA ? std::min(threads, kGpuLanes) : 1,
+              [backend = like.backend(), device = like.device()] {
+                return std::make_unique<Lane>(Lane{Stream(backend, device), {}});
+              }) {}
 
   void extract(const cv::Mat& image, FrameFeatures& frame) {
     for (;;) {
-      std::unique_ptr<Lane> lane = take();
+      detail::Pool<Lane>::Loan lane = pool_.borrow();
       try {
-        lane->extractor.detectAndCompute(params_, image, cv::noArray(), frame.keypoints,
-                                         frame.descriptors, lane->stream);
+        return lane->extractor.detectAndCompute(params_, image, cv::noArray(), frame.keypoints,
+                                                frame.descriptors, lane->stream);
       } catch (const cv::Exception& error) {
-        if (error.code == cv::Error::StsNoMem && giveUp(lane)) continue;
-        giveBack(std::move(lane));
-        throw;
-      } catch (...) {
-        giveBack(std::move(lane));
-        throw;
+        // Large images may not fit in every lane at once.
+        if (error.code != cv::Error::StsNoMem || !lane.giveUp()) throw;
       }
-      giveBack(std::move(lane));
-      return;
     }
   }
 
@@ -60,34 +54,8 @@ class Lanes {
     sift::Extractor extractor;
   };
 
-  std::unique_ptr<Lane> take() {
-    std::unique_lock lock(mutex_);
-    returned_.wait(lock, [&] { return !idle_.empty(); });
-    std::unique_ptr<Lane> lane = std::move(idle_.back());
-    idle_.pop_back();
-    return lane;
-  }
-
-  // Large images may not fit in every lane at once, so all lanes but the last can be given up.
-  bool giveUp(std::unique_ptr<Lane>& lane) {
-    const std::scoped_lock lock(mutex_);
-    if (count_ == 1) return false;
-    --count_;
-    lane.reset();
-    return true;
-  }
-
-  void giveBack(std::unique_ptr<Lane> lane) {
-    const std::scoped_lock lock(mutex_);
-    idle_.push_back(std::move(lane));
-    returned_.notify_one();
-  }
-
   sift::Params params_;
-  int count_;
-  std::mutex mutex_;
-  std::condition_variable returned_;
-  std::vector<std::unique_ptr<Lane>> idle_;
+  detail::Pool<Lane> pool_;
 };
 
 using Sequencer = detail::Sequencer<FrameFeatures>;
@@ -105,13 +73,14 @@ class PipelineImpl final : public SiftPipeline {
 
   void write(cv::FileStorage& storage) const override {
     if (!storage.isOpened()) return;
-    storage << "formatVersion" << kFormatVersion << "threads" << askedThreads_ << "sift" << "{";
+    storage << "formatVersion" << kPipelineFormatVersion << "threads" << askedThreads_ << "sift"
+            << "{";
     sift::siftWith(params_)->write(storage);
     storage << "}";
   }
 
   void read(const cv::FileNode& node) override {
-    detail::requireFormatUpTo(node, "SiftPipeline", kFormatVersion);
+    detail::requireFormatUpTo(node, "SiftPipeline", kPipelineFormatVersion);
     int threads = askedThreads_;
     detail::readSetting(node, "SiftPipeline", "threads", threads);
     const cv::Ptr<SIFT> sift = sift::siftWith(params_);

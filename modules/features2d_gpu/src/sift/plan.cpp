@@ -44,8 +44,8 @@ double firstSigma(double sigma, double imageScale) {
 
 void validate(const Params& params) {
   detail::requireRange("SIFT", "nOctaveLayers", params.layers, 1, kMaxLayers);
-  detail::requireRange("SIFT", "contrastThreshold", params.contrastThreshold, 0, 1e12);
-  detail::requireRange("SIFT", "edgeThreshold", params.edgeThreshold, 0, 1e12);
+  detail::requireRange("SIFT", "contrastThreshold", params.contrastThreshold, -1e12, 1e12);
+  detail::requireRange("SIFT", "edgeThreshold", params.edgeThreshold, -1e12, 1e12);
   detail::requireRange("SIFT", "imageScale", params.imageScale, 0.5, 2);
   detail::requireRange("SIFT", "filterScale", params.filterScale, 0.25, 1);
   const double widest = std::max(1.0, sigmaStep(1, params.layers, params.layers + 2));
@@ -90,10 +90,11 @@ Plan Planner::plan(const Params& params, int width, int height, double imageScal
 
   const double sigma = params.sigma * params.filterScale;
   plan.filters = filtersFor(sigma, params.layers, imageScale);
-  plan.thresholds = {
-      static_cast<float>(std::floor(0.5 * params.contrastThreshold / params.layers * 255)),
-      static_cast<float>(params.contrastThreshold), static_cast<float>(params.edgeThreshold),
-      static_cast<float>(sigma), params.preferLarge};
+  plan.thresholds = {static_cast<float>(std::floor(0.5 * std::max(params.contrastThreshold, 0.0) /
+                                                   params.layers * 255)),
+                     static_cast<float>(params.contrastThreshold),
+                     static_cast<float>(params.edgeThreshold), static_cast<float>(sigma),
+                     params.preferLarge};
   return plan;
 }
 

@@ -74,7 +74,8 @@ class SiftImpl final : public SIFT {
     extractor_.detectAndComputeAsync(params_, image, mask, features, capacity, stream);
   }
 
-  GpuFeatures extractOnDevice(cv::InputArray image, cv::InputArray mask, Stream& stream) {
+  GpuFeatures detectAndComputeOnDevice(cv::InputArray image, cv::InputArray mask,
+                                       Stream& stream) override {
     const std::scoped_lock lock(mutex_);
     return extractor_.detectAndComputeOnDevice(params_, image, mask, stream);
   }
@@ -124,6 +125,9 @@ class SiftImpl final : public SIFT {
   bool getRootSift() const override { return params().root; }
   void setUpright(bool value) override { set(&Params::upright, value); }
   bool getUpright() const override { return params().upright; }
+  void setPreferLarge(bool value) override { set(&Params::preferLarge, value); }
+  bool getPreferLarge() const override { return params().preferLarge; }
+  bool getPreciseUpscale() const override { return params().preciseUpscale; }
 
   void write(cv::FileStorage& storage) const override {
     if (!storage.isOpened()) return;
@@ -146,6 +150,7 @@ class SiftImpl final : public SIFT {
     });
   }
 
+ private:
   Params params() const {
     const std::scoped_lock lock(mutex_);
     return params_;
@@ -156,7 +161,6 @@ class SiftImpl final : public SIFT {
     change([&](Params& next) { next.*field = value; });
   }
 
- private:
   // A rejected change leaves the object as it was.
   template <typename Edit>
   void change(Edit edit) {
@@ -172,26 +176,14 @@ class SiftImpl final : public SIFT {
   sift::Extractor extractor_;
 };
 
-template <typename Impl, typename Base>
-Impl& implOf(Base& sift) {
-  auto* own = dynamic_cast<Impl*>(&sift);
-  if (own == nullptr) detail::reject("SIFT: the object must come from annex::SIFT::create");
-  return *own;
-}
-
 }  // namespace
 
-Params sift::paramsOf(const SIFT& sift) { return implOf<const SiftImpl>(sift).params(); }
-
-GpuFeatures SIFT::detectAndComputeOnDevice(cv::InputArray image, cv::InputArray mask,
-                                           Stream& stream) {
-  return implOf<SiftImpl>(*this).extractOnDevice(image, mask, stream);
+Params sift::paramsOf(const SIFT& sift) {
+  return {sift.getNFeatures(),      sift.getNOctaveLayers(), sift.getContrastThreshold(),
+          sift.getEdgeThreshold(),  sift.getSigma(),         sift.descriptorType() == CV_8U,
+          sift.getPreciseUpscale(), sift.getImageScale(),    sift.getFilterScale(),
+          sift.getRootSift(),       sift.getUpright(),       sift.getPreferLarge()};
 }
-
-void SIFT::setPreferLarge(bool enable) {
-  implOf<SiftImpl>(*this).set(&Params::preferLarge, enable);
-}
-bool SIFT::getPreferLarge() const { return sift::paramsOf(*this).preferLarge; }
 
 cv::Ptr<SIFT> sift::siftWith(const Params& params) { return cv::makePtr<SiftImpl>(params); }
 

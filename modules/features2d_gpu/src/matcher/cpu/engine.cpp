@@ -1,7 +1,6 @@
 #include "matcher/engine.hpp"
 
 #include <algorithm>
-#include <mutex>
 
 #include "matcher/cpu/links.hpp"
 #include "matcher/cpu/scan.hpp"
@@ -26,16 +25,23 @@ void keepMutual(Context& /*context*/, View<Match> forward, View<Match> backward)
   for (int query = 0; query < forward.rows; ++query) dropUnlessMutual(forward(query, 0), backward);
 }
 
-std::vector<Match> findWithin(Context& /*context*/, const Problem& problem, float radius) {
-  std::vector<Match> all;
-  std::mutex mutex;
-  if (!(radius >= 0)) return all;
-  cpu::scan(problem, cpu::Collector(problem.norm, SIZE_MAX, radius),
-            [&](int query, std::vector<Key>& keys) {
-              const std::scoped_lock lock(mutex);
-              for (const Key key : keys) all.push_back(matchOf(query, key));
-            });
-  return all;
+std::vector<SortedMatches> findWithin(Context& context, const Problem& problem, float radius) {
+  std::vector<std::vector<Key>> lists(problem.query.size());
+  if (radius >= 0)
+    cpu::scan(problem, cpu::Collector(problem.norm, SIZE_MAX, radius),
+              [&](int query, std::vector<Key>& keys) { lists[query] = std::move(keys); });
+  size_t count = 0;
+  std::vector<uint32_t> ends;
+  ends.reserve(lists.size());
+  for (const std::vector<Key>& keys : lists)
+    ends.push_back(static_cast<uint32_t>(count += keys.size()));
+  requireFewerMatches(count, radius);
+  const detail::Array<Match> items(context, count);
+  for (size_t query = 0; query < lists.size(); ++query)
+    std::transform(lists[query].begin(), lists[query].end(),
+                   items.data() + ends[query] - lists[query].size(),
+                   [&](Key key) { return matchOf(static_cast<int>(query), key); });
+  return {{items, ends}};
 }
 
 void listMatches(Context& /*context*/, const std::vector<PairTables>& pairs,

@@ -6,6 +6,7 @@
 #include <opencv2/core.hpp>
 #include <opencv2/core/hal/hal.hpp>
 
+#include <annex/detail/instruction_set.hpp>
 #include <annex/detail/parallel_for.hpp>
 
 #include "matcher/cpu/tile.hpp"
@@ -13,11 +14,10 @@
 namespace annex::match::cpu {
 namespace {
 
-// Also follows cv::setUseOptimized() and OPENCV_CPU_DISABLE.
 const TileKernel& bestKernel() {
 #ifdef __x86_64__
-  if (cv::checkHardwareSupport(CV_CPU_AVX512_CLX)) return kAvx512Kernel;
-  if (cv::checkHardwareSupport(CV_CPU_AVX2)) return kAvx2Kernel;
+  if (detail::cpuHas(detail::InstructionSet::Avx512Vnni)) return kAvx512Kernel;
+  if (detail::cpuHas(detail::InstructionSet::Avx2)) return kAvx2Kernel;
 #endif
   return kBaselineKernel;
 }
@@ -25,11 +25,12 @@ const TileKernel& bestKernel() {
 bool holdsBytes(const Descriptors& set) {
   for (int row = 0; row < set.size(); ++row) {
     const auto* values = reinterpret_cast<const float*>(set.rows.row(row));
-    int others = 0;
-    // Adding 2^23 rounds to a whole number.
-    for (int i = 0; i < set.rows.cols; ++i)
-      others +=
-          values[i] >= 0 && values[i] <= 255 && values[i] + 0x1p23F - 0x1p23F == values[i] ? 0 : 1;
+    // A byte is what its own lowest eight bits turn back into. Adding 2^23 puts them in place.
+    uint32_t others = 0;
+    for (int i = 0, cols = set.rows.cols; i < cols; ++i) {
+      const auto byte = static_cast<int>(detail::bitsOf(values[i] + 0x1p23F) & 0xff);
+      others |= detail::bitsOf(static_cast<float>(byte)) ^ detail::bitsOf(values[i]);
+    }
     if (others > 0) return false;
   }
   return true;
@@ -44,6 +45,12 @@ Arithmetic arithmeticOf(const Problem& problem) {
       !problem.query.isFloat || (problem.query.rows.cols <= kMostExactColumns &&
                                  holdsBytes(problem.query) && holdsBytes(problem.train));
   return areBytes ? Arithmetic::ByteL2 : Arithmetic::FloatL2;
+}
+
+// For parallelForRanges(): waking other threads would take longer than so few values do.
+int rangesFor(double values) { return values < 1 << 21 ? 1 : 0; }
+double valuesOf(const Problem& problem) {
+  return 1.0 * problem.query.size() * problem.train.size() * problem.query.rows.cols;
 }
 
 // Turns rows into the words of a TileKernel.
@@ -90,10 +97,19 @@ class Encoder {
     if (arithmetic != Arithmetic::ByteL2) return 0;
     // A train row's term makes up for the 128 that the queries lack.
     const int shift = shiftsQueries && !isQuery ? 256 : 0;
-    uint32_t term = 0;
-    for (int i = 0; i < cols_; ++i)
-      term += static_cast<int>(values[i]) * (static_cast<int>(values[i]) - shift);
-    return term;
+    const auto* bytes = reinterpret_cast<const uint8_t*>(words);
+    const uint8_t flip = shiftsQueries && isQuery ? 128 : 0;
+    // Products of 16-bit values vectorise on every CPU.
+    const auto termOf = [&](auto stride) {
+      uint32_t term = 0;
+      for (int i = 0, cols = cols_; i < cols; ++i) {
+        const auto value = static_cast<int16_t>(bytes[stride * i] ^ flip);
+        term += value * static_cast<int16_t>(value - shift);
+      }
+      return term;
+    };
+    return perWord_ == 4 ? termOf(std::integral_constant<int, 1>())
+                         : termOf(std::integral_constant<int, 2>());
   }
 
   int cols_;
@@ -107,15 +123,18 @@ struct Panels {
         panelWords(detail::offsetOf(encoder.words(), kPanelRows)),
         words(new uint32_t[count * panelWords]),
         terms(detail::offsetOf(count, kPanelRows)) {
-    detail::parallelForRanges(count, [&](int first, int end) {
-      const int width = encoder.words();
-      std::vector<uint32_t> encoded(width);
-      for (int row = first * kPanelRows; row < end * kPanelRows; ++row) {
-        terms[row] = encoder.encode(set, std::min(row, set.size() - 1), false, encoded.data());
-        uint32_t* column = &words[row / kPanelRows * panelWords + row % kPanelRows];
-        for (int word = 0; word < width; ++word) column[word * kPanelRows] = encoded[word];
-      }
-    });
+    detail::parallelForRanges(
+        count,
+        [&](int first, int end) {
+          const int width = encoder.words();
+          std::vector<uint32_t> encoded(width);
+          for (int row = first * kPanelRows; row < end * kPanelRows; ++row) {
+            terms[row] = encoder.encode(set, std::min(row, set.size() - 1), false, encoded.data());
+            uint32_t* column = &words[row / kPanelRows * panelWords + row % kPanelRows];
+            for (int word = 0; word < width; ++word) column[word * kPanelRows] = encoded[word];
+          }
+        },
+        rangesFor(32.0 * set.size() * set.rows.cols));
   }
 
   int count;
@@ -133,12 +152,26 @@ void collect(const uint32_t* sums, uint32_t least, int query, int firstRow, int 
                    : static_cast<uint32_t>(std::min(collector.bound(), 4e9F));
   };
   uint32_t bound = boundOf();
+  // The first tile would offer many rows in vain, each after a branch that cannot be predicted. The
+  // margin takes in the sums whose distances round alike.
+  uint32_t most = UINT32_MAX;
+  if (!IsFloat && firstRow == 0 && collector.most() <= 2 && mask.data == nullptr) {
+    int32_t second = INT32_MAX;
+    int ties = 0;
+    for (int i = 0; i < count; ++i) {
+      second = std::min(second, static_cast<int32_t>((sums[i] - least - 1) & INT32_MAX));
+      ties += sums[i] == least ? 1 : 0;
+    }
+    const uint64_t sum = least + (ties > 1 ? 0 : uint64_t{1} + second);
+    most = static_cast<uint32_t>(std::min<uint64_t>(sum + (sum >> 19), most));
+    bound = std::min(bound, most);
+  }
   for (int i = 0; i < count && least <= bound; ++i) {
     if (sums[i] > bound || !mask.allows(query, firstRow + i)) continue;
     auto sum = static_cast<float>(sums[i]);
     if (IsFloat) std::memcpy(&sum, &sums[i], sizeof sum);
     collector.offer(sum, firstRow + i);
-    bound = boundOf();
+    bound = std::min(boundOf(), most);
   }
 }
 
@@ -152,32 +185,35 @@ void scanInTiles(const Problem& problem, const Collector& fresh,
   // A block of queries shares each tile while that is in the cache.
   const int blockSize =
       std::clamp(roundUp(queries / cv::getNumThreads(), kTileQueries), kTileQueries, 64);
-  detail::parallelFor(divUp(queries, blockSize), [&](int block) {
-    const int first = block * blockSize;
-    const int count = std::min(blockSize, queries - first);
-    std::vector<uint32_t> encoded(detail::offsetOf(blockSize, words));
-    std::vector<uint32_t> terms(blockSize);
-    for (int i = 0; i < count; ++i)
-      terms[i] = encoder.encode(problem.query, first + i, true, &encoded[i * words]);
-    std::vector<Collector> collectors(count, fresh);
-    TileSums out;
-    for (int row = 0; row < problem.train.size(); row += kTileRows) {
-      const int rows = std::min(kTileRows, problem.train.size() - row);
-      for (int four = 0; four < count; four += kTileQueries) {
-        kernel.measure(encoder.arithmetic,
-                       {&encoded[four * words], &terms[four],
-                        &train.words[row / kPanelRows * train.panelWords], &train.terms[row], words,
-                        divUp(rows, kPanelRows)},
-                       out);
-        for (int i = 0; i < std::min(kTileQueries, count - four); ++i) {
-          (encoder.isFloat() ? collect<true> : collect<false>)(out.sums[i], out.least[i],
-                                                               first + four + i, row, rows,
-                                                               problem.mask, collectors[four + i]);
+  detail::parallelFor(
+      divUp(queries, blockSize),
+      [&](int block) {
+        const int first = block * blockSize;
+        const int count = std::min(blockSize, queries - first);
+        std::vector<uint32_t> encoded(detail::offsetOf(blockSize, words));
+        std::vector<uint32_t> terms(blockSize);
+        for (int i = 0; i < count; ++i)
+          terms[i] = encoder.encode(problem.query, first + i, true, &encoded[i * words]);
+        std::vector<Collector> collectors(count, fresh);
+        TileSums out;
+        for (int row = 0; row < problem.train.size(); row += kTileRows) {
+          const int rows = std::min(kTileRows, problem.train.size() - row);
+          for (int four = 0; four < count; four += kTileQueries) {
+            kernel.measure(encoder.arithmetic,
+                           {&encoded[four * words], &terms[four],
+                            &train.words[row / kPanelRows * train.panelWords], &train.terms[row],
+                            words, divUp(rows, kPanelRows)},
+                           out);
+            for (int i = 0; i < std::min(kTileQueries, count - four); ++i) {
+              (encoder.isFloat() ? collect<true>
+                                 : collect<false>)(out.sums[i], out.least[i], first + four + i, row,
+                                                   rows, problem.mask, collectors[four + i]);
+            }
+          }
         }
-      }
-    }
-    for (int i = 0; i < count; ++i) done(first + i, collectors[i].sorted());
-  });
+        for (int i = 0; i < count; ++i) done(first + i, collectors[i].sorted());
+      },
+      rangesFor(valuesOf(problem)));
 }
 
 }  // namespace
@@ -199,6 +235,7 @@ void Collector::offer(float sum, int row) {
     keys_.back() = key;
     std::push_heap(keys_.begin(), keys_.end());
   } else {
+    keys_.reserve(2);
     keys_.push_back(key);
     if (keys_.size() < most_) return;
     std::make_heap(keys_.begin(), keys_.end());
@@ -240,15 +277,18 @@ void scan(const Problem& problem, const Collector& collector,
   constexpr int kLeastForTiles = 16;
   const int queries = problem.query.size();
   if (queries >= kLeastForTiles) return scanInTiles(problem, collector, done);
-  detail::parallelFor(queries, [&](int query) {
-    Collector mine = collector;
-    for (int row = 0; row < problem.train.size(); ++row) {
-      if (!problem.mask.allows(query, row)) continue;
-      const float sum = sumOf(problem.query, query, problem.train, row, problem.norm);
-      if (sum <= mine.bound()) mine.offer(sum, row);
-    }
-    done(query, mine.sorted());
-  });
+  detail::parallelFor(
+      queries,
+      [&](int query) {
+        Collector mine = collector;
+        for (int row = 0; row < problem.train.size(); ++row) {
+          if (!problem.mask.allows(query, row)) continue;
+          const float sum = sumOf(problem.query, query, problem.train, row, problem.norm);
+          if (sum <= mine.bound()) mine.offer(sum, row);
+        }
+        done(query, mine.sorted());
+      },
+      rangesFor(4 * valuesOf(problem)));
 }
 
 }  // namespace annex::match::cpu

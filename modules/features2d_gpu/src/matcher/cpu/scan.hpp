@@ -15,6 +15,7 @@ class Collector {
   Collector(Norm norm, size_t most, float radius);
 
   // A row with a larger sum cannot be kept. The sum is the distance, or for L2 its square.
+  size_t most() const { return most_; }
   float bound() const { return bound_; }
   void offer(float sum, int row);
   // Nearest first.

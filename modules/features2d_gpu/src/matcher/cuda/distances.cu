@@ -1,4 +1,4 @@
-// Distances by any norm on the ordinary cores, and the three things that can be done with them.
+// Distances by any norm on the ordinary cores, and the two things that can be done with them.
 #include <cmath>
 #include <type_traits>
 
@@ -86,27 +86,14 @@ struct TopTwoSink {
   Partials partials;
 };
 
-struct StatelessSink {
+struct SlabSink {
   struct State {};
   __device__ static void finish(const State& /*state*/, int /*query*/, bool /*exists*/) {}
-};
-
-struct SlabSink : StatelessSink {
   __device__ void take(State& /*state*/, int query, int train, float distance) const {
     distances(query - first, train) = distance;
   }
   View<float> distances;
   int first;
-};
-
-struct RadiusSink : StatelessSink {
-  __device__ void take(State& /*state*/, int query, int train, float distance) const {
-    if (!(distance <= radius && distance < FLT_MAX)) return;
-    const size_t slot = atomicAdd(list.count, 1);
-    if (slot < list.capacity) list.items[slot] = {query, train, 0, distance};
-  }
-  MatchList list;
-  float radius;
 };
 
 // A block takes 64 queries through its part of the train set, with 4 x 4 pairs to a thread.
@@ -200,12 +187,7 @@ void findTwo(detail::Context& context, const Problem& problem, const Table& tabl
 
 void measureDistances(detail::Context& context, const Problem& problem, int first,
                       View<float> distances) {
-  measure(context, problem, first, distances.rows, SlabSink{{}, distances, first});
-}
-
-void listWithin(detail::Context& context, const Problem& problem, float radius,
-                const MatchList& list) {
-  measure(context, problem, 0, problem.query.rows.rows, RadiusSink{{}, list, radius});
+  measure(context, problem, first, distances.rows, SlabSink{distances, first});
 }
 
 }  // namespace annex::match::cuda

@@ -1,7 +1,6 @@
 #include "matcher/engine.hpp"
 
 #include <algorithm>
-#include <climits>
 
 #include <annex/detail/device_array.hpp>
 #include <annex/detail/error.hpp>
@@ -14,37 +13,38 @@ namespace annex::match {
 namespace {
 
 using detail::Array;
-using detail::checkCuda;
 using detail::Context;
 using detail::DeviceScope;
 
-template <typename T>
-Array<T> zeroed(Context& context) {
-  Array<T> value(context, 1);
-  checkCuda(cudaMemsetAsync(value.data(), 0, value.bytes(), detail::cudaStreamOf(context)),
-            "clearing a counter");
-  return value;
+// Calls use(first query, distances) for slabs of queries, so that memory does not grow with both
+// sets.
+template <typename Use>
+void forSlabs(Context& context, const Problem& problem, int slabFloats, Use use) {
+  const int queries = problem.query.rows.rows;
+  const int trains = problem.train.rows.rows;
+  const int slabRows = std::clamp(slabFloats / std::max(trains, 1), 1, queries);
+  const Array<float> slab(context, static_cast<size_t>(trains) * slabRows);
+  for (int first = 0; first < queries; first += slabRows) {
+    const View<float> distances{slab.data(), sizeof(float) * trains,
+                                std::min(slabRows, queries - first), trains};
+    cuda::measureDistances(context, problem, first, distances);
+    use(first, distances);
+  }
 }
 
-// Works through the queries in slabs, so that memory does not grow with both sets.
 void findMany(Context& context, const Problem& problem, View<Match> table) {
   constexpr int kMostSelected = 1024;
-  const int trains = problem.train.rows.rows;
-  const bool sorts = std::min(table.cols, trains) > kMostSelected;
-  const int slabFloats = sorts ? 1 << 22 : 1 << 24;  // a sort takes four more words for each
-  const int slabRows = std::clamp(slabFloats / std::max(trains, 1), 1, table.rows);
-  const Array<float> slab(context, static_cast<size_t>(trains) * slabRows);
-  for (int first = 0; first < table.rows; first += slabRows) {
-    const View<float> distances{slab.data(), sizeof(float) * trains,
-                                std::min(slabRows, table.rows - first), trains};
-    cuda::measureDistances(context, problem, first, distances);
+  const bool sorts = std::min(table.cols, problem.train.rows.rows) > kMostSelected;
+  // A sort takes four more words for each distance.
+  forSlabs(context, problem, sorts ? 1 << 24 : 1 << 26, [&](int first, View<float> distances) {
     (sorts ? cuda::sortNearest : cuda::selectNearest)(context, distances, first, table);
-  }
+  });
 }
 
 void findNearest(Context& context, const Problem& problem, const Table& table) {
   const DeviceScope scope(context.device());
-  if (cuda::TensorSearch::supports(problem.norm, problem.query, table.neighbours())) {
+  if (cuda::TensorSearch::supports(problem.norm, problem.query, table.neighbours(),
+                                   problem.train.rows.rows)) {
     const bool isPlain = table.neighbours() <= 2 && problem.mask.data == nullptr;
     cuda::TensorSearch(context, {problem.query, problem.train}, problem.norm, isPlain)
         .run({{0, 1, problem.mask, table}});
@@ -60,19 +60,17 @@ void keepMutual(Context& context, View<Match> forward, View<Match> backward) {
   cuda::keepMutual(context, forward, backward);
 }
 
-// Guesses the number of matches, and searches again if there were more.
-std::vector<Match> findWithin(Context& context, const Problem& problem, float radius) {
+std::vector<SortedMatches> findWithin(Context& context, const Problem& problem, float radius) {
   const DeviceScope scope(context.device());
-  for (size_t capacity = size_t{16} * problem.query.rows.rows;;) {
-    const Array<Match> items(context, capacity);
-    const auto counter = zeroed<unsigned long long>(context);
-    cuda::listWithin(context, problem, radius, {items.data(), capacity, counter.data()});
-    const unsigned long long count = counter.back();
-    detail::require(count <= INT_MAX, "BFMatcher: maxDistance ", radius, " gives ", count,
-                    " matches but the limit is ", INT_MAX);
-    if (count <= capacity) return items.download(0, count);
-    capacity = count;
-  }
+  std::vector<SortedMatches> runs;
+  size_t count = 0;
+  forSlabs(context, problem, 1 << 26, [&](int first, View<float> distances) {
+    requireFewerMatches(
+        count +=
+        runs.emplace_back(cuda::listWithin(context, distances, first, radius)).items.size(),
+        radius);
+  });
+  return runs;
 }
 
 LinkSearch prepareLinks(Context& context, const std::vector<Descriptors>& sets, Norm norm,

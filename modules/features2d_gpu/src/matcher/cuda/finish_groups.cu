@@ -4,13 +4,10 @@
 // are measured exactly, and then every other group whose bound is below the k-th distance found. So
 // the result is that of a brute force, whatever the rounding of the product and whatever a mask
 // forbids.
-#include <climits>
-#include <type_traits>
-
+#include <annex/detail/cuda/block.cuh>
 #include <annex/detail/cuda/launch.cuh>
 
-#include "matcher/cuda/metrics.cuh"
-#include "matcher/cuda/packed.hpp"
+#include "matcher/cuda/query_groups.cuh"
 #include "matcher/cuda/warp_top_k.cuh"
 
 namespace annex::match::cuda {
@@ -19,153 +16,306 @@ namespace {
 using detail::kAllLanes;
 using detail::kWarpSize;
 using detail::laneIndex;
+using detail::threadIndex;
 
 constexpr int kWarps = 4;
+constexpr int kBlockThreads = 512;
 
-// One warp's search for one query. `Lanes` lanes read a row together.
+// Beyond so many promising groups among those seen, the query is cheaper as an unclear one.
+__device__ int patienceAfter(int groupsSeen) { return 16 + groupsSeen / 8; }
+
+// One warp's search for up to 32 neighbours of one query.
 template <typename Metric, int Lanes>
-class Finisher {
-  static constexpr bool kIsFloat = std::is_same_v<Metric, FloatL2>;
-
+class WarpFinisher {
  public:
-  __device__ Finisher(const Method& method, const Task& task, int index)
-      : task_(task),
-        norm_(method.norm),
-        query_(task.firstQuery + index),
-        rows_(query_ < task.query.source.size() ? task.train.source.size() : 0),
-        minima_(static_cast<const int4*>(task.found) + detail::offsetOf(index, task.stride / 4)),
-        queryTerm_(task.query.termOf(query_)),
-        unscale_(kIsFloat ? 1 / method.calibration->scale : 1),
-        nearest_(task.table.neighbours()) {}
+  __device__ WarpFinisher(const Task& task, const QueryGroups<Metric, Lanes>& groups)
+      : task_(task), groups_(groups), k_(task.table.neighbours()), nearest_(k_) {}
 
   __device__ void run() {
-    const int k = task_.table.neighbours();
-    WarpTopK groups(k);
-    forTiles([&](const Key(&bounds)[4]) {
-      if (!__any_sync(kAllLanes, lesser(lesser(bounds[0], bounds[1]),
-                                        lesser(bounds[2], bounds[3])) < groups.worst()))
-        return;
-      for (const Key bound : bounds) groups.offer(bound);
-    });
-    for (int i = 0; i < k; ++i) measureIfPromising(groups.at(i));
-    // No other group has a lower sum than the last one. It may have a lower row and, once the root
-    // is taken, the same distance.
-    if (groups.worst() != kNoMatch && mayImprove(groups.worst() >> 32 << 32)) {
-      forTiles([&](const Key(&bounds)[4]) {
-#pragma unroll
-        for (const Key bound : bounds) {
-          for (unsigned votes =
-                   __ballot_sync(kAllLanes, bound > groups.worst() && mayImprove(bound));
-               votes != 0; votes &= votes - 1)
-            measureIfPromising(__shfl_sync(kAllLanes, bound, __ffs(static_cast<int>(votes)) - 1));
-        }
-      });
+    // Under a mask that allows few rows, the k-th of those is so far away that most groups would be
+    // promising.
+    const int fewRows = task_.mask.data == nullptr
+                            ? 0
+                            : static_cast<int>(sqrtf(static_cast<float>(kThreadRows * k_) *
+                                                     static_cast<float>(groups_.rows)));
+    if (fewRows > 0 && allowsAtMost(fewRows)) {
+      measureAllowed();
+    } else if (!measurePromising(fewRows / 8)) {
+      if (laneIndex() == 0) groups_.giveUp();
+      return;
     }
-    nearest_.writeTo(task_.table, query_);
+    nearest_.writeTo(task_.table, groups_.query);
   }
 
  private:
-  // Gives each lane the bounds of one tile's four groups at a time. A bound is a key made of a
-  // squared distance and the group's first row.
+  // Calls body(first row, votes of the allowed ones) for each group, until it returns false.
   template <typename Body>
-  __device__ void forTiles(Body body) const {
-    const int tiles = divUp(rows_, kTileRows);
-    int4 next = laneIndex() < tiles ? minima_[laneIndex()] : int4{};
+  __device__ void forMask(Body body) const {
+    constexpr int kInFlight = 8;
+    for (int first = 0; first < groups_.rows; first += kInFlight * kWarpSize) {
+      bool isAllowed[kInFlight];
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        const int row = first + i * kWarpSize + laneIndex();
+        isAllowed[i] = row < groups_.rows && task_.mask.allows(groups_.query, row);
+      }
+      unsigned votes = 0;  // lane i gets those of group i
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        const unsigned own = __ballot_sync(kAllLanes, isAllowed[i]);
+        votes = i == laneIndex() ? own : votes;
+      }
+      for (unsigned left = __ballot_sync(kAllLanes, votes != 0); left != 0; left &= left - 1) {
+        const int i = __ffs(static_cast<int>(left)) - 1;
+        if (!body(first + i * kWarpSize, __shfl_sync(kAllLanes, votes, i))) return;
+      }
+    }
+  }
+
+  __device__ bool allowsAtMost(int most) const {
+    forMask([&](int /*first*/, unsigned votes) { return (most -= __popc(votes)) >= 0; });
+    return most >= 0;
+  }
+
+  // The allowed rows wait until there is one for each lane.
+  __device__ void measureAllowed() {
+    __shared__ int queues[kWarps][2 * kWarpSize];
+    int* queue = queues[detail::warpIndex()];
+    int waiting = 0;
+    const auto measureLast = [&](int count) {
+      __syncwarp();
+      const int* rows = queue + (waiting -= count);
+      const bool hasRow = laneIndex() < count;
+      nearest_.offer(groups_.measure(hasRow ? rows[laneIndex()] : 0, hasRow,
+                                     [&](int i) { return rows[laneIndex() / Lanes * Lanes + i]; }));
+      __syncwarp();
+    };
+    forMask([&](int first, unsigned votes) {
+      if ((votes >> laneIndex() & 1) != 0)
+        queue[waiting + detail::votesBefore(votes)] = first + laneIndex();
+      waiting += __popc(votes);
+      if (waiting >= kWarpSize) measureLast(kWarpSize);
+      return true;
+    });
+    measureLast(waiting);
+  }
+
+  // Returns false if it gives up.
+  __device__ bool measurePromising(int morePatience) {
+    WarpTopK best(k_);
+    forTiles([&](const Key(&bounds)[4], int /*seen*/) {
+      if (__any_sync(kAllLanes, lesser(lesser(bounds[0], bounds[1]), lesser(bounds[2], bounds[3])) <
+                                    best.worst())) {
+        for (const Key bound : bounds) best.offer(bound);
+      }
+      return true;
+    });
+    for (int i = 0; i < k_; ++i) measureIfPromising(best.at(i));
+    // No other group has a lower sum than the last one. It may have a lower row and, once the root
+    // is taken, the same distance.
+    if (best.worst() == kNoMatch || !mayImprove(best.worst() >> 32 << 32)) return true;
+    int promising = 0;
+    return forTiles([&](const Key(&bounds)[4], int seen) {
+#pragma unroll
+      for (const Key bound : bounds) {
+        unsigned votes = __ballot_sync(kAllLanes, bound > best.worst() && mayImprove(bound));
+        promising += __popc(votes);
+        if (groups_.mayGiveUp() && promising > patienceAfter(seen) + morePatience) return false;
+        for (; votes != 0; votes &= votes - 1)
+          measureIfPromising(__shfl_sync(kAllLanes, bound, __ffs(static_cast<int>(votes)) - 1));
+      }
+      return true;
+    });
+  }
+
+  // Gives each lane the bounds of one tile's four groups at a time, and the number of groups before
+  // the warp's. Returns false as soon as `body` does.
+  template <typename Body>
+  __device__ bool forTiles(Body body) const {
+    const auto* minima = reinterpret_cast<const int4*>(groups_.scores);
+    const int tiles = divUp(groups_.rows, kTileRows);
+    int4 next = laneIndex() < tiles ? minima[laneIndex()] : int4{};
 #pragma unroll 1
     for (int tile = laneIndex(); tile - laneIndex() < tiles; tile += kWarpSize) {
       const int scores[] = {next.x, next.y, next.z, next.w};
-      if (tile + kWarpSize < tiles) next = minima_[tile + kWarpSize];
+      if (tile + kWarpSize < tiles) next = minima[tile + kWarpSize];
       Key bounds[4];
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const int row = tile * kTileRows + i * kThreadRows;
-        bounds[i] = row < rows_ ? keyOf(leastSum(scores[i]), row) : kNoMatch;
-      }
-      body(bounds);
+      for (int i = 0; i < 4; ++i)
+        bounds[i] = groups_.boundOf(scores[i], tile * kTileRows + i * kThreadRows);
+      if (!body(bounds, 4 * (tile - laneIndex()))) return false;
     }
-  }
-
-  __device__ float leastSum(int score) const {
-    if constexpr (kIsFloat) {
-      // The terms already allow for the relative error. These two are for subnormal halves, and for
-      // squares that underflow in the exact sum.
-      const auto cols = static_cast<float>(task_.query.source.rows.cols);
-      const float scaled = __int_as_float(queryTerm_) + __int_as_float(score) - cols * 0x1p-34F;
-      return fmaxf(scaled * unscale_ * unscale_ - cols * 0x1p-148F, 0);
-    } else {
-      return static_cast<float>(queryTerm_ + score);
-    }
+    return true;
   }
 
   __device__ bool mayImprove(Key bound) const {
-    const Match least = matchOf(query_, bound);
-    return bound != kNoMatch &&
-           keyOf(distanceOf(least.distance, norm_), least.train) < nearest_.worst();
+    return groups_.mayBeBelow(bound, nearest_.worst());
   }
 
   __device__ void measureIfPromising(Key bound) {
-    if (!mayImprove(bound)) return;
-    const int myRow = static_cast<int>(bound & INT_MAX) + laneIndex();
-    const bool isAllowed = myRow < rows_ && task_.mask.allows(query_, myRow);
-    const int part = laneIndex() % Lanes;
-    const unsigned allowed = __ballot_sync(kAllLanes, isAllowed) >> (laneIndex() - part);
-    const View<const uint8_t> train = task_.train.source.rows.rowRange(myRow - part, Lanes);
-    const auto* query = reinterpret_cast<const uint4*>(task_.query.source.rows.row(query_));
-    typename Metric::Sum sums[Lanes] = {};
-    for (int piece = part; piece < divUp(task_.query.source.rowBytes(), kPieceBytes);
-         piece += Lanes) {
-      const uint4 mine = query[piece];
-      uint4 theirs[Lanes];
-#pragma unroll
-      for (int i = 0; i < Lanes; ++i)
-        theirs[i] =
-            (allowed >> i & 1) != 0 ? reinterpret_cast<const uint4*>(train.row(i))[piece] : mine;
-#pragma unroll
-      for (int i = 0; i < Lanes; ++i) sums[i] = addPiece<Metric>(sums[i], mine, theirs[i]);
-    }
-    typename Metric::Sum sum = 0;
-#pragma unroll
-    for (int i = 0; i < Lanes; ++i) {
-      const auto total = detail::warpSum<Lanes>(sums[i]);
-      sum = i == part ? total : sum;
-    }
-    nearest_.offer(isAllowed ? keyOf(distanceOf(static_cast<float>(sum), norm_), myRow) : kNoMatch);
+    if (mayImprove(bound)) nearest_.offer(groups_.measureGroup(bound));
   }
 
   const Task& task_;
-  Norm norm_;
-  int query_;
-  int rows_;
-  const int4* minima_;
-  int queryTerm_;
-  float unscale_;
+  QueryGroups<Metric, Lanes> groups_;
+  int k_;
   WarpTopK nearest_;
 };
 
-// A warp per query.
+// One block's search for more neighbours than that. Keys gather in shared memory, and are cut back
+// to the best k when it is full.
 template <typename Metric, int Lanes>
-__global__ void __launch_bounds__(kWarps* kWarpSize)
-    finishGroupsKernel(const __grid_constant__ Method method, const __grid_constant__ Tasks tasks) {
+class BlockFinisher {
+  static constexpr int kRoom = 3 * kMostForABlock;
+  static constexpr int kGroupsPerRound = 2 * kBlockThreads / kWarpSize;
+
+ public:
+  struct Shared {
+    Key keys[kRoom];
+    Key promising[kBlockThreads];
+    int count;
+  };
+
+  __device__ BlockFinisher(const Task& task, const QueryGroups<Metric, Lanes>& groups,
+                           Shared& shared)
+      : table_(task.table),
+        groups_(groups),
+        shared_(shared),
+        k_(table_.neighbours()),
+        groupCount_(divUp(groups.rows, kThreadRows)) {}
+
+  __device__ void run() {
+    if (threadIndex() == 0) shared_.count = 0;
+    const Key kth = detail::blockSelect<kBlockThreads, Key>(
+        groupCount_, k_, [&](int group) { return boundOf(group); });
+    measureWhere([&](Key bound) { return bound <= kth; }, false);
+    if (!measureWhere([&](Key bound) { return bound > kth && groups_.mayBeBelow(bound, worst_); },
+                      groups_.mayGiveUp())) {
+      if (threadIndex() == 0) groups_.giveUp();
+      return;
+    }
+    for (int i = threadIndex(); i < k_; i += kBlockThreads) {
+      const Key key = i < shared_.count ? shared_.keys[i] : kNoMatch;
+      int place = i < shared_.count ? 0 : i;
+      for (int other = 0; i < shared_.count && other < shared_.count; ++other)
+        place += shared_.keys[other] < key ? 1 : 0;
+      table_.rows(groups_.query, place) = matchOf(groups_.query, key);
+    }
+  }
+
+ private:
+  __device__ Key boundOf(int group) const {
+    return group < groupCount_ ? groups_.boundOf(groups_.scores[group], group * kThreadRows)
+                               : kNoMatch;
+  }
+
+  // Returns false if it gives up.
+  template <typename IsPromising>
+  __device__ bool measureWhere(IsPromising isPromising, bool mayGiveUp) {
+    int waiting = 0;
+    int promising = 0;
+    for (int first = 0; first < groupCount_; first += kBlockThreads) {
+      const Key bound = boundOf(first + threadIndex());
+      const bool isWanted = isPromising(bound);
+      if (__syncthreads_or(isWanted) == 0) continue;
+      const detail::BlockSums sums = detail::blockSums(isWanted ? 1 : 0);
+      promising += sums.total;
+      if (mayGiveUp && promising > patienceAfter(first) + k_) return false;
+      if (waiting + sums.total > kBlockThreads) measureWaiting(waiting);
+      if (isWanted) shared_.promising[waiting + sums.before] = bound;
+      waiting += sums.total;
+    }
+    measureWaiting(waiting);
+    cutBack();
+    return true;
+  }
+
+  __device__ void measureWaiting(int& waiting) {
+    for (int first = 0; first < waiting; first += kGroupsPerRound) {
+      __syncthreads();
+      if (__syncthreads_or(shared_.count > kRoom - kGroupsPerRound * kThreadRows) != 0) cutBack();
+      for (int i = first + detail::warpIndex(); i < min(first + kGroupsPerRound, waiting);
+           i += kBlockThreads / kWarpSize) {
+        if (const Key key = groups_.measureGroup(shared_.promising[i]); key < worst_)
+          shared_.keys[atomicAdd(&shared_.count, 1)] = key;
+      }
+    }
+    __syncthreads();
+    waiting = 0;
+  }
+
+  __device__ void cutBack() {
+    const int count = shared_.count;
+    Key held[kRoom / kBlockThreads];
+    const Key bound =
+        detail::blockSelect<kBlockThreads, Key>(count, k_, [&](int i) { return shared_.keys[i]; });
+    Key highest = 0;
+#pragma unroll
+    for (int i = 0; i < kRoom / kBlockThreads; ++i)
+      held[i] = i * kBlockThreads + threadIndex() < count
+                    ? shared_.keys[i * kBlockThreads + threadIndex()]
+                    : kNoMatch;
+    __syncthreads();
+    if (threadIndex() == 0) shared_.count = 0;
+    __syncthreads();
+    for (const Key key : held) {
+      if (key <= bound) shared_.keys[atomicAdd(&shared_.count, 1)] = key;
+    }
+    __syncthreads();
+    for (int i = laneIndex(); i < min(count, k_); i += kWarpSize)
+      highest = greater(highest, shared_.keys[i]);
+    if (count >= k_) worst_ = detail::warpMax(highest);
+    __syncthreads();
+  }
+
+  const Table& table_;
+  QueryGroups<Metric, Lanes> groups_;
+  Shared& shared_;
+  int k_;
+  int groupCount_;
+  Key worst_ = kNoMatch;  // of k keys that have been found
+};
+
+// A warp per query, or a block.
+template <typename Metric, int Lanes, bool IsWide>
+__global__ void __launch_bounds__(IsWide ? kBlockThreads : kWarps* kWarpSize)
+    finishGroupsKernel(const __grid_constant__ Method method, const __grid_constant__ Tasks tasks,
+                       bool ofUnclear) {
   detail::awaitPreviousKernel();
   const Task task = tasks[blockIdx.y];
-  const int index = static_cast<int>(blockIdx.x) * kWarps + detail::warpIndex();
-  if (index < task.queries && !method.quits()) Finisher<Metric, Lanes>(method, task, index).run();
+  const int index = IsWide ? static_cast<int>(blockIdx.x)
+                           : static_cast<int>(blockIdx.x) * kWarps + detail::warpIndex();
+  if (index >= (ofUnclear ? task.unclear[0] : task.queries) || method.quits()) return;
+  const QueryGroups<Metric, Lanes> groups(method, task, ofUnclear ? task.unclear[1 + index] : index,
+                                          ofUnclear);
+  if constexpr (IsWide) {
+    __shared__ typename BlockFinisher<Metric, Lanes>::Shared shared;
+    BlockFinisher<Metric, Lanes>(task, groups, shared).run();
+  } else {
+    WarpFinisher<Metric, Lanes>(task, groups).run();
+  }
 }
 
-template <int Lanes>
+template <int Lanes, bool IsWide>
 auto kernelFor(Encoding encoding) {
-  if (encoding == Encoding::Bits) return finishGroupsKernel<Hamming, Lanes>;
-  return encoding == Encoding::Halves ? finishGroupsKernel<FloatL2, Lanes>
-                                      : finishGroupsKernel<ByteL2, Lanes>;
+  if (encoding == Encoding::Bits) return finishGroupsKernel<Hamming, Lanes, IsWide>;
+  return encoding == Encoding::Halves ? finishGroupsKernel<FloatL2, Lanes, IsWide>
+                                      : finishGroupsKernel<ByteL2, Lanes, IsWide>;
 }
 
 }  // namespace
 
-void finishGroups(const Method& method, const Tasks& tasks, int rowBytes, int mostQueries,
+void finishGroups(const Method& method, const Tasks& tasks, const Finishing& shape, bool ofUnclear,
                   cudaStream_t stream) {
+  const bool isShort = shape.rowBytes <= 4 * kPieceBytes;
+  if (shape.neighbours > kMostForAWarp)
+    return detail::launch(
+        isShort ? kernelFor<2, true>(method.encoding) : kernelFor<8, true>(method.encoding),
+        {dim3(shape.mostQueries, tasks.size), kBlockThreads}, stream, method, tasks, ofUnclear);
   detail::launch(
-      rowBytes <= 4 * kPieceBytes ? kernelFor<2>(method.encoding) : kernelFor<8>(method.encoding),
-      {dim3(divUp(mostQueries, kWarps), tasks.size), kWarps * kWarpSize}, stream, method, tasks);
+      isShort ? kernelFor<2, false>(method.encoding) : kernelFor<8, false>(method.encoding),
+      {dim3(divUp(shape.mostQueries, kWarps), tasks.size), kWarps * kWarpSize}, stream, method,
+      tasks, ofUnclear);
 }
 
 }  // namespace annex::match::cuda

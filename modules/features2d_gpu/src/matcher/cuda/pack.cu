@@ -44,8 +44,25 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+// The middle one of a few values.
+template <int N>
+__device__ __forceinline__ float medianOf(const float (&values)[N]) {
+  float median = 0;
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    int below = 0;
+#pragma unroll
+    for (int k = 0; k < N; ++k)
+      below += values[k] < values[i] || (values[k] == values[i] && k < i) ? 1 : 0;
+    median = below == N / 2 ? values[i] : median;
+  }
+  return median;
+}
+
 // One block. The centre is the mean of a few rows, and the scale brings their spread to about 64,
-// which leaves half precision a thousand times that above and a million times below.
+// which leaves half precision a thousand times that above and a million times below. No value
+// counts for more than four times the median distance from the median, so one wild row changes
+// neither.
 __global__ void __launch_bounds__(kThreads)
     calibrateKernel(Method method, Descriptors set, Calibration* calibration) {
   constexpr int kSampled = 16;
@@ -53,21 +70,32 @@ __global__ void __launch_bounds__(kThreads)
   if (method.quits()) return;
   const int rows = set.size();
   float spread = 0;
+  float farthest = 0;  // which stands in where most values of every column are the same
   for (int col = threadIndex(); col < roundUp(set.rows.cols, 4); col += kThreads) {
     float values[kSampled];
-    float mean = 0;
 #pragma unroll
     for (int i = 0; i < kSampled; ++i) {
       const auto row = static_cast<int>(int64_t{rows} * i / kSampled);
       const float value = rows > 0 ? reinterpret_cast<const float*>(set.rows.row(row))[col] : 0;
-      values[i] = fabsf(value) < FLT_MAX / 2 ? value : 0;
-      mean += values[i] / kSampled;
+      values[i] = fabsf(value) < FLT_MAX / 16 ? value : 0;
     }
-    for (const float value : values) spread = fmaxf(spread, fabsf(value - mean));
+    const float median = medianOf(values);
+    float distances[kSampled];
+#pragma unroll
+    for (int i = 0; i < kSampled; ++i) distances[i] = fabsf(values[i] - median);
+    const float reach = 4 * medianOf(distances);
+    float mean = 0;
+#pragma unroll
+    for (int i = 0; i < kSampled; ++i) {
+      mean += detail::clamped(values[i], median - reach, median + reach) / kSampled;
+      farthest = fmaxf(farthest, distances[i]);
+    }
+    spread = fmaxf(spread, reach);
     const_cast<float*>(calibration->centre())[col] = mean;
   }
-  spread =
-      detail::ThreadGroup<kThreads>::reduce(spread, [](float a, float b) { return fmaxf(a, b); });
+  const auto larger = [](float a, float b) { return fmaxf(a, b); };
+  spread = detail::ThreadGroup<kThreads>::reduce(spread, larger);
+  if (spread == 0) spread = detail::ThreadGroup<kThreads>::reduce(farthest, larger);
   if (threadIndex() == 0)
     calibration->scale = spread > 0 ? ldexpf(1, detail::clamped(6 - ilogbf(spread), -100, 100)) : 1;
 }

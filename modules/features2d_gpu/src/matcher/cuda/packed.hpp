@@ -80,6 +80,9 @@ struct Task {
   void* found;
   int stride;
   const int* tableRows;  // if the queries were gathered, each one's row in the table
+  // For Halves: the number of queries whose groups half precision cannot tell apart, as in a tight
+  // cluster, and then their indices. Their least scores are replaced by exact squared distances.
+  int* unclear;
 };
 
 // Copies the rows of `from` that the passing matches of `forward` name, for ShortBytes. It sets the
@@ -149,7 +152,16 @@ void multiplyWithWgmma(const Method& method, const Tasks& tasks, int chunks, dim
 
 // finish_two.cu and finish_groups.cu write the tables.
 void finishTwo(const Method& method, const Tasks& tasks, int mostQueries, cudaStream_t stream);
-void finishGroups(const Method& method, const Tasks& tasks, int rowBytes, int mostQueries,
+constexpr int kMostForAWarp = 32;  // neighbours
+constexpr int kMostForABlock = 1024;
+struct Finishing {
+  int rowBytes;
+  int mostQueries;
+  int neighbours;
+};
+// Of all queries, or of the unclear ones once measure_unclear.cu has done its work.
+void finishGroups(const Method& method, const Tasks& tasks, const Finishing& shape, bool ofUnclear,
                   cudaStream_t stream);
+void measureUnclear(const Tasks& tasks, cudaStream_t stream);
 
 }  // namespace annex::match::cuda

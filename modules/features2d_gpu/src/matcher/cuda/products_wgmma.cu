@@ -170,7 +170,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   auto& shared = *reinterpret_cast<Shared*>(memory);
   if (threadIdx.x < kStages) {
     shared.filled[threadIdx.x].init(1);
-    shared.emptied[threadIdx.x].init(kProductWarps);
+    shared.emptied[threadIdx.x].init(kThreads);
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   }
   detail::admitNextKernel();
@@ -215,8 +215,7 @@ __global__ void __launch_bounds__(kThreads, 1)
       }
       if (chunk + 1 == chunks)
         reduction.take(products, shared.terms[stage], tile, tile + 1 == tiles.end);
-      __syncwarp();
-      if (detail::laneIndex() == 0) shared.emptied[stage].arrive();
+      shared.emptied[stage].arrive();
       feedInTurn(step + kStages - 1);
     }
   }

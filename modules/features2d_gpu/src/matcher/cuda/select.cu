@@ -13,7 +13,8 @@ using detail::threadIndex;
 constexpr int kThreads = 256;
 
 // A block per query: finds the k-th key, gathers those up to it, and places each by counting.
-__global__ void __launch_bounds__(kThreads)
+template <int Threads>
+__global__ void __launch_bounds__(Threads)
     selectKernel(View<float> distances, int first, View<Key> gathered, View<Match> table) {
   __shared__ int count;
   detail::awaitPreviousKernel();
@@ -21,15 +22,15 @@ __global__ void __launch_bounds__(kThreads)
   const int query = first + row;
   const auto keyAt = [&](int train) { return keyOf(distances(row, train), train); };
   if (threadIndex() == 0) count = 0;
-  const Key bound = detail::blockSelect<kThreads, Key>(distances.cols, table.cols, keyAt);
+  const Key bound = detail::blockSelect<Threads, Key>(distances.cols, table.cols, keyAt);
 
   Key* keys = gathered.row(row);
-  for (int train = threadIndex(); train < distances.cols; train += kThreads) {
+  for (int train = threadIndex(); train < distances.cols; train += Threads) {
     if (const Key key = keyAt(train); key <= bound) keys[atomicAdd(&count, 1)] = key;
   }
   __syncthreads();
 
-  for (int i = threadIndex(); i < table.cols; i += kThreads) {
+  for (int i = threadIndex(); i < table.cols; i += Threads) {
     const Key key = i < count ? keys[i] : kNoMatch;
     int place = i < count ? 0 : i;
     for (int other = 0; i < count && other < count; ++other) place += keys[other] < key ? 1 : 0;
@@ -79,8 +80,10 @@ __global__ void mutualKernel(View<Match> forward, View<Match> backward) {
 void selectNearest(detail::Context& context, View<float> distances, int first, View<Match> table) {
   const int kept = lesser(table.cols, distances.cols);
   const detail::Buffer keys(context, sizeof(Key) * kept * distances.rows);
-  detail::launch(selectKernel, {dim3(distances.rows), kThreads}, detail::cudaStreamOf(context),
-                 distances, first,
+  const bool isLong = distances.cols > 1 << 16;
+  detail::launch(isLong ? selectKernel<1024> : selectKernel<kThreads>,
+                 {dim3(distances.rows), dim3(isLong ? 1024 : kThreads)},
+                 detail::cudaStreamOf(context), distances, first,
                  View<Key>{keys.data<Key>(), sizeof(Key) * kept, distances.rows, kept}, table);
 }
 

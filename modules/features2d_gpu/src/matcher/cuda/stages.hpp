@@ -6,7 +6,7 @@
 #include <annex/detail/device_array.hpp>
 
 #include "matcher/cuda/packed.hpp"
-#include "matcher/pair_types.hpp"
+#include "matcher/engine.hpp"
 
 namespace annex::match::cuda {
 
@@ -30,14 +30,8 @@ void measureDistances(detail::Context& context, const Problem& problem, int firs
 void sortNearest(detail::Context& context, View<float> distances, int first, View<Match> table);
 void selectNearest(detail::Context& context, View<float> distances, int first, View<Match> table);
 
-struct MatchList {
-  Match* items;
-  size_t capacity;
-  unsigned long long* count;  // may pass the capacity
-};
-
-void listWithin(detail::Context& context, const Problem& problem, float radius,
-                const MatchList& list);
+// Those of the distances that are within the radius. It waits for their number.
+SortedMatches listWithin(detail::Context& context, View<float> distances, int first, float radius);
 
 void keepMutual(detail::Context& context, View<Match> forward, View<Match> backward);
 

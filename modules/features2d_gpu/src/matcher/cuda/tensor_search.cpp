@@ -87,11 +87,13 @@ AlignedSets::AlignedSets(detail::Context& context, std::vector<Descriptors> give
   copyRows(context, list, rowBytes, paddedBytes);
 }
 
-bool TensorSearch::supports(Norm norm, const Descriptors& like, int neighbours) {
+bool TensorSearch::supports(Norm norm, const Descriptors& like, int neighbours, int trainRows) {
   constexpr int kMostHammingBytes = 1024;  // the packed copy is eight times as large
-  return neighbours <= kMostNeighbours &&
-         (norm == Norm::L2 || norm == Norm::L2Squared ||
-          (norm == Norm::Hamming && like.rows.cols <= kMostHammingBytes));
+  // Each neighbour costs the exact distances of a group, which must be a small part of all.
+  const bool areFew = neighbours <= kMostForAWarp ||
+                      neighbours <= std::min(kMostForABlock, trainRows / (4 * kThreadRows));
+  return areFew && (norm == Norm::L2 || norm == Norm::L2Squared ||
+                    (norm == Norm::Hamming && like.rows.cols <= kMostHammingBytes));
 }
 
 TensorSearch::TensorSearch(detail::Context& context, const std::vector<Descriptors>& sets,
@@ -204,7 +206,7 @@ void TensorSearch::run(const Packing& packing, const std::vector<Link>& links) c
       }
       tasks.push_back({query, train, link.mask, link.table, first,
                        std::min(slabBlocks * kBlockQueries, rows - first), nullptr, 0,
-                       gathered.empty() ? nullptr : gathered[i].rows});
+                       gathered.empty() ? nullptr : gathered[i].rows, nullptr});
       bytes += slabBlocks * blockBytes;
     }
   }
@@ -239,14 +241,26 @@ void TensorSearch::launch(const Packing& packing, std::vector<Task>& tasks) cons
                        : own.emplace(context_, bytes).data();
   for (Task& task : tasks) task.found = std::exchange(found, found + bytesOf(task));
 
-  const ListOf<Task, 1> uploaded(context_, tasks);
   cudaStream_t stream = detail::cudaStreamOf(context_);
+  detail::Array<int> unclear;
+  if (packing.method.encoding == Encoding::Halves) {
+    unclear = {context_, static_cast<size_t>(blocks) * kBlockQueries + tasks.size()};
+    detail::fillBytes(unclear.data(), 0, unclear.bytes(), stream);
+    int* next = unclear.data();
+    for (Task& task : tasks) task.unclear = std::exchange(next, next + 1 + task.queries);
+  }
+  const ListOf<Task, 1> uploaded(context_, tasks);
   multiply(packing.method, uploaded.list, packing.chunks,
            dim3(divUp(mostQueries, kBlockQueries), parts, tasks.size()), stream);
   if (isShort) {
     finishTwo(packing.method, uploaded.list, mostQueries, stream);
   } else {
-    finishGroups(packing.method, uploaded.list, like_.rowBytes(), mostQueries, stream);
+    const Finishing shape{like_.rowBytes(), mostQueries, tasks[0].table.neighbours()};
+    finishGroups(packing.method, uploaded.list, shape, false, stream);
+    if (unclear.size() > 0) {
+      measureUnclear(uploaded.list, stream);
+      finishGroups(packing.method, uploaded.list, shape, true, stream);
+    }
   }
   tasks.clear();
 }

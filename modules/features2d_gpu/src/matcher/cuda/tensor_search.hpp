@@ -24,8 +24,7 @@ struct AlignedSets {
 // Its device must be current.
 class TensorSearch {
  public:
-  static constexpr int kMostNeighbours = 32;
-  static bool supports(Norm norm, const Descriptors& like, int neighbours);
+  static bool supports(Norm norm, const Descriptors& like, int neighbours, int trainRows = 0);
 
   // `isPlain` says that no link will have a mask or more than two neighbours.
   TensorSearch(detail::Context& context, const std::vector<Descriptors>& sets, Norm norm,

@@ -7,6 +7,8 @@
 #include "sift/cpu/stages.hpp"
 #include "sift/descriptor_math.hpp"
 
+#include <annex/detail/parallel_for.hpp>
+
 namespace annex::sift::cpu {
 namespace {
 
@@ -117,9 +119,9 @@ class Describer {
 }  // namespace
 
 void describe(const ScaleSpace& space, const KeypointList& keypoints, const DescriptorRows& out) {
-  const auto describeRange = [&](const cv::Range& range) {
+  const auto describeRange = [&](int first, int end) {
     Describer describer;
-    for (int i = range.start; i < range.end; ++i) {
+    for (int i = first; i < end; ++i) {
       float values[kDescriptorSize];
       describer.sum(DescriptorWindow(space, keypoints.items[i]), values);
       normaliseDescriptor(values, out.root, [](float sum) { return sum; });
@@ -130,7 +132,7 @@ void describe(const ScaleSpace& space, const KeypointList& keypoints, const Desc
       }
     }
   };
-  cv::parallel_for_({0, keypoints.counts->stored}, describeRange, 8.0 * cv::getNumThreads());
+  detail::parallelForRanges(keypoints.counts->stored, describeRange, 8 * cv::getNumThreads());
 }
 
 }  // namespace annex::sift::cpu

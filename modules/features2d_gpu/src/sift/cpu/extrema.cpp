@@ -8,6 +8,8 @@
 #include "sift/cpu/stages.hpp"
 #include "sift/extremum_math.hpp"
 
+#include <annex/detail/parallel_for.hpp>
+
 namespace annex::sift::cpu {
 namespace {
 
@@ -59,14 +61,13 @@ std::vector<Extremum> findExtrema(const ScaleSpace& space, const Thresholds& thr
   std::vector<Extremum> all;
   std::mutex mutex;
   for (int octave = 0; octave < space.octaveCount; ++octave) {
-    const auto search = [&](const cv::Range& rows) {
+    const auto search = [&](int first, int end) {
       std::vector<Extremum> found;
-      searchRows(space, thresholds, octave, rows, found);
+      searchRows(space, thresholds, octave, {kBorder + first, kBorder + end}, found);
       const std::scoped_lock lock(mutex);
       all.insert(all.end(), found.begin(), found.end());
     };
-    cv::parallel_for_({kBorder, space.octaves[octave].height - kBorder}, search,
-                      4.0 * cv::getNumThreads());
+    detail::parallelForRanges(space.octaves[octave].height - 2 * kBorder, search);
   }
 
   const auto pixelOf = [](const Extremum& e) {

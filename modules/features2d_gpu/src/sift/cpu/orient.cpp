@@ -8,6 +8,8 @@
 #include "sift/cpu/stages.hpp"
 #include "sift/keypoint_math.hpp"
 
+#include <annex/detail/parallel_for.hpp>
+
 namespace annex::sift::cpu {
 namespace {
 
@@ -46,10 +48,10 @@ std::vector<Keypoint> assignAngles(const ScaleSpace& space, const std::vector<Ex
                                    bool upright) {
   std::vector<Keypoint> all;
   std::mutex mutex;
-  const auto orient = [&](const cv::Range& range) {
+  const auto orient = [&](int first, int end) {
     Gradients gradients;
     std::vector<Keypoint> points;
-    for (int i = range.start; i < range.end; ++i) {
+    for (int i = first; i < end; ++i) {
       const Extremum& extremum = extrema[i];
       if (upright) {
         points.push_back(keypointOf(extremum, 0));
@@ -61,7 +63,7 @@ std::vector<Keypoint> assignAngles(const ScaleSpace& space, const std::vector<Ex
     const std::scoped_lock lock(mutex);
     all.insert(all.end(), points.begin(), points.end());
   };
-  cv::parallel_for_({0, static_cast<int>(extrema.size())}, orient, 8.0 * cv::getNumThreads());
+  detail::parallelForRanges(static_cast<int>(extrema.size()), orient, 8 * cv::getNumThreads());
   return all;
 }
 

@@ -5,6 +5,8 @@
 #include "sift/cpu/stages.hpp"
 #include "sift/resample_math.hpp"
 
+#include <annex/detail/parallel_for.hpp>
+
 namespace annex::sift::cpu {
 namespace {
 
@@ -26,9 +28,9 @@ void resample(const cv::Mat& grey, const Resampling& resampling, const Plane& ou
   std::vector<Between> columns;
   columns.reserve(out.width);
   for (int x = 0; x < out.width; ++x) columns.emplace_back(resampling, x, grey.cols);
-  const auto resampleRows = [&](const cv::Range& rows) {
+  const auto resampleRows = [&](int first, int end) {
     std::vector<float> line(grey.cols);
-    for (int y = rows.start; y < rows.end; ++y) {
+    for (int y = first; y < end; ++y) {
       const Between row(resampling, y, grey.rows);
       std::transform(grey.ptr(row.first), grey.ptr(row.first) + grey.cols, grey.ptr(row.second),
                      line.begin(),
@@ -38,7 +40,7 @@ void resample(const cv::Mat& grey, const Resampling& resampling, const Plane& ou
       });
     }
   };
-  cv::parallel_for_({0, out.height}, resampleRows, cv::getNumThreads());
+  detail::parallelForRanges(out.height, resampleRows, cv::getNumThreads());
 }
 
 // Blurs bands of rows in parallel. A band reads its halo rows from the whole plane, so the split
@@ -47,12 +49,13 @@ void blur(const Plane& source, const Plane& result, const Taps& taps) {
   constexpr int kRowsPerBand = 64;  // fewer would mostly filter their halo
   cv::Mat_<float> kernel(2 * taps.radius + 1, 1);
   for (int i = 0; i < kernel.rows; ++i) kernel(i) = taps.weights[std::abs(i - taps.radius)];
-  const auto blurRows = [&](const cv::Range& rows) {
+  const auto blurRows = [&](int first, int end) {
+    const cv::Range rows(first, end);
     cv::sepFilter2D(matrixOver(source).rowRange(rows), matrixOver(result).rowRange(rows), CV_32F,
                     kernel, kernel);
   };
-  cv::parallel_for_({0, source.height}, blurRows,
-                    std::min(cv::getNumThreads(), divUp(source.height, kRowsPerBand)));
+  detail::parallelForRanges(source.height, blurRows,
+                            std::min(cv::getNumThreads(), divUp(source.height, kRowsPerBand)));
 }
 
 void halve(const Plane& source, const Plane& result) {
