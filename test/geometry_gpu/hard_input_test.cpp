@@ -146,5 +146,93 @@ TEST_P(GeometryHardInput, ACameraThatHardlyMovedKeepsItsRotation) {
   }
 }
 
+TEST_P(GeometryHardInput, ADistantBackgroundDoesNotReverseTheStep) {
+  const cv::Matx33d camera(800, 0, 320, 0, 800, 240, 0, 0, 1);
+  const cv::Matx33d essential(0, 0, 0, 0, 0, -1, 0, 1, 0);
+  for (const double step : {1.0, -1.0}) {
+    cv::RNG random(1);
+    std::vector<cv::Point2d> first;
+    std::vector<cv::Point2d> second;
+    // A turn by 0.3 px that E misses puts the background behind the cameras.
+    for (int i = 0; i < 50; ++i) {
+      first.emplace_back(random.uniform(0, 640), random.uniform(0, 480));
+      second.push_back(first.back() + cv::Point2d(step * (800 / (i < 20 ? 10 : 1e4) - 0.3), 0));
+    }
+    cv::Matx33d rotation;
+    cv::Vec3d translation;
+    EXPECT_EQ(annex::recoverPose(essential, first, second, camera, rotation, translation), 20);
+    EXPECT_NEAR(translation[0], step, 1e-9);
+  }
+}
+
+TEST_P(GeometryHardInput, OpenCvsOwnMethodsKeepTheDigitsOfMapCoordinates) {
+  cv::RNG random(1);
+  std::vector<cv::Point2d> pixels;
+  std::vector<cv::Point2d> places;
+  for (int i = 0; i < 40; ++i) {
+    const cv::Point2d pixel =
+        pixels.emplace_back(random.uniform(0.0, 4000.0), random.uniform(0.0, 3000.0));
+    places.emplace_back(431250 + 0.016 * pixel.x - 0.012 * pixel.y,
+                        5712400 + 0.012 * pixel.x + 0.016 * pixel.y);
+  }
+  std::vector<cv::Point2d> mapped;
+  for (const int method : {0, int{cv::LMEDS}, int{cv::RHO}}) {
+    cv::perspectiveTransform(places, mapped, annex::findHomography(places, pixels, method));
+    EXPECT_LT(cv::norm(mapped, pixels, cv::NORM_INF), 0.05) << method;
+  }
+  cv::transform(pixels, mapped, annex::estimateAffine2D(pixels, places, cv::noArray(), cv::LMEDS));
+  EXPECT_LT(cv::norm(mapped, places, cv::NORM_INF), 1e-3);
+}
+
+TEST_P(GeometryHardInput, FarPointsAmongFewAreOnlyOutliers) {
+  for (const int far : {1, 3, 7}) {
+    for (const float place : {3e4F, 2147483648.0F, -1e13F}) {
+      SCOPED_TRACE(cv::format("%d at %g", far, place));
+      TwoViews views = makeTwoViews({24, 0, 0}, far);
+      std::vector<cv::Point2f> shifted;
+      shifted.reserve(views.first.size());
+      for (const cv::Point2f& point : views.first) shifted.push_back(point + cv::Point2f(20, 10));
+      for (int i = 0; i < far; ++i) {
+        shifted[3 * i] = views.second[3 * i] = {place * static_cast<float>(1 + i), place};
+        views.isTrue[3 * i] = 0;
+      }
+      std::vector<uchar> masks[3];
+      annex::findHomography(views.first, shifted, masks[0], cv::RANSAC);
+      annex::estimateAffine2D(shifted, views.first, masks[1]);
+      annex::estimateAffinePartial2D(views.first, shifted, masks[2]);
+      for (const std::vector<uchar>& mask : masks) EXPECT_EQ(mask, views.isTrue);
+      EXPECT_EQ(shareExplained(views, annex::findFundamentalMat(views.first, views.second,
+                                                                cv::FM_RANSAC, 0.1)),
+                1);
+    }
+  }
+}
+
+// Pixels of 2 cm on a map in UTM, where floats are half a metre apart.
+TEST_P(GeometryHardInput, DoublesFarFromTheOriginKeepTheirDigits) {
+  const cv::Point2d origin(431250, 5712400);
+  const auto onMap = [&](const std::vector<cv::Point2f>& pixels) {
+    std::vector<cv::Point2d> places;
+    places.reserve(pixels.size());
+    for (const cv::Point2d pixel : pixels) places.push_back(origin + 0.02 * pixel);
+    return places;
+  };
+  std::vector<uchar> mask;
+  const TwoViews plane = makeTwoViews({60, 0.2, 0, 1}, 1);
+  const std::vector<cv::Point2d> places = onMap(plane.second);
+  const cv::Matx33d map = annex::findHomography(plane.first, places, mask, cv::RANSAC, 0.01);
+  EXPECT_EQ(mask, plane.isTrue);
+  EXPECT_LT(transferDistance(map, plane.first[0], places[0]), 1e-4);
+
+  const TwoViews views = makeTwoViews({60, 0.2, 0}, 1);
+  annex::findFundamentalMat(onMap(views.first), onMap(views.second), mask, cv::FM_RANSAC, 1e-3);
+  EXPECT_EQ(mask, views.isTrue);
+  const cv::Matx33d camera =
+      cv::Matx33d(0.02, 0, origin.x, 0, 0.02, origin.y, 0, 0, 1) * views.camera;
+  const cv::Mat essential = annex::findEssentialMat(onMap(views.first), onMap(views.second), camera,
+                                                    cv::RANSAC, 0.999, 1e-3);
+  EXPECT_LT(poseError(essential, views.rotation, views.translation), 0.01);
+}
+
 }  // namespace
 }  // namespace annex::test

@@ -1,4 +1,5 @@
 // Matching of images.
+#include <annex/geometry_gpu.hpp>
 #include <annex/matching_gpu.hpp>
 
 #include "features2d_gpu/match_checks.hpp"
@@ -112,20 +113,41 @@ TEST_P(ImagesAtScale, BeatsTheRatioTestOnPhotographs) {
     EXPECT_LE(tensorMatches(query, unrelated).size(), 5U) << sequence;
     unrelated = query;
     SCOPED_TRACE(sequence);
+    if (!isFullScale()) break;
     expectTilingSolved(image({300, 250, 160, 160}));
   }
 }
 
 TEST_P(ImagesAtScale, TakesTwentyThousandKeypointsInUnderTwoGigabytes) {
-  const cv::Mat image = makeTiling(makeScene({440, 440}, 5), 4);
+  const int count = isFullScale() ? 20000 : 4000;
+  const cv::Mat image = makeTiling(makeScene({440, 440}, 5), isFullScale() ? 4 : 2);
   const cv::Matx33d truth = secondView(image.size());
-  const Features query = siftOf(image, 20000);
-  const Features train = siftOf(warped(image, truth), 20000);
-  ASSERT_GE(std::min(query.descriptors.rows, train.descriptors.rows), 20000);
+  const Features query = siftOf(image, count);
+  const Features train = siftOf(warped(image, truth), count);
+  ASSERT_GE(std::min(query.descriptors.rows, train.descriptors.rows), count);
   Stream stream;
   const Matches matches = tensorMatches(query, train, stream);
-  EXPECT_LT(stream.memoryUsage().peak, size_t{2000000000});
-  EXPECT_GT(countCorrect(query, train, matches, truth), 8000);
+  EXPECT_LT(stream.memoryUsage().peak, size_t{100000} * count);
+  EXPECT_GT(countCorrect(query, train, matches, truth), 0.4 * count);
+}
+
+TEST_P(Images, OrbFeedsTheMatcherAndTheEstimatorOnTheDevice) {
+  Stream stream;
+  const cv::Mat image = makeScene({320, 240}, 1);
+  const cv::Matx33d truth = secondView(image.size());
+  std::vector<GpuFeatures> features;
+  ORB::create()->detectAndComputeAsync(
+      {GpuMat(image, stream), GpuMat(warped(image, truth), stream)}, {}, features, stream);
+  GpuMatches matches;
+  BFMatcher(cv::NORM_HAMMING).ratioMatchPairsAsync(features, {{0, 1}}, matches, {}, stream);
+  GpuMat geometries;
+  estimateTwoViewsAsync({features[0].keypoints, features[1].keypoints}, matches.pairs,
+                        matches.matches, cv::noArray(), geometries, cv::noArray(),
+                        {TwoViewModel::Homography}, stream);
+  const TwoViewGeometry found = convertTwoViews(geometries, stream).at(0);
+  const cv::Vec3d back = truth.inv() * found.H * cv::Vec3d(160, 120, 1);
+  EXPECT_GT(found.inliers, 80);
+  EXPECT_LT(cv::norm(back / back[2] - cv::Vec3d(160, 120, 1)), 1);
 }
 
 }  // namespace

@@ -204,13 +204,15 @@ double accuracyOnHouse(int points, const cv::Ptr<TensorMatcher>& matcher, int st
 
 TEST_P(PointSetsAtScale, MatchesTheHouse) {
   ANNEX_NEEDS_DATA("cmu-house");
-  EXPECT_GE(accuracyOnHouse(30, TensorMatcher::create()), 0.99);
-  EXPECT_GE(accuracyOnHouse(20, TensorMatcher::create()), 0.96);
+  const int stride = isFullScale() ? 1 : 20;
+  EXPECT_GE(accuracyOnHouse(30, TensorMatcher::create(), stride), 0.99);
+  EXPECT_GE(accuracyOnHouse(20, TensorMatcher::create(), stride), 0.96);
+  // With ten points, a few pairs say too little.
+  if (!isFullScale()) return;
   EXPECT_GE(accuracyOnHouse(10, TensorMatcher::create()), 0.80);
   const auto thorough = TensorMatcher::create();
   thorough->setSolver(TensorMatcher::Solver::Thorough);
   EXPECT_GE(accuracyOnHouse(10, thorough), 0.93);
-  const int stride = onGpu() ? 1 : 5;  // all pairs take minutes on two cores
   const double exact = accuracyOnHouse(20, matcherWith(Technique::Exact), stride);
   for (const Technique technique : kApproximations) {
     EXPECT_GE(accuracyOnHouse(20, matcherWith(technique), stride), exact - 0.02)

@@ -8,7 +8,7 @@
 #include <annex/detail/point_rows.hpp>
 #include <annex/geometry_gpu.hpp>
 
-#include "job.hpp"
+#include "rows.hpp"
 
 namespace annex {
 namespace geometry {
@@ -21,33 +21,6 @@ constexpr int kGeometryColumns = sizeof(Geometry) / sizeof(double);
 static_assert(sizeof(Geometry) == sizeof(TwoViewGeometry) &&
               offsetof(TwoViewGeometry, F) == 2 * sizeof(double) &&
               offsetof(TwoViewGeometry, H) == 20 * sizeof(double));
-
-// An input whose rows are a T each, on the stream's back end.
-template <typename T>
-struct Rows {
-  // Takes a matrix with that many values in a row, or a vector of elements with that many channels.
-  Rows(cv::InputArray array, int depth, const char* name, Stream& stream) {
-    if (array.empty()) return;
-    const int width = sizeof(T) / CV_ELEM_SIZE1(depth);
-    const bool isVector = array.rows() == 1 && array.channels() == width;
-    require(array.depth() == depth && (isVector || array.cols() * array.channels() == width),
-            kOwner, ": ", name, " is ", detail::sizeText(array.size()), " ",
-            cv::typeToString(array.type()), " but must have ", width, " values of ",
-            cv::depthToString(depth), " in a row");
-    const auto rowsOf = [&](const auto& source) {
-      return View<const T>{reinterpret_cast<const T*>(source.data),
-                           isVector ? sizeof(T) : size_t{source.step},
-                           isVector ? source.cols : source.rows, 1};
-    };
-    if (!detail::onDevice(array)) onHost = rowsOf(host = array.getMat());
-    view = rowsOf(mat = detail::acquireInput(array, stream, name));
-  }
-
-  cv::Mat host;
-  GpuMat mat;
-  View<const T> onHost;  // null for a device array
-  View<const T> view;
-};
 
 void validate(const TwoViewOptions& options) {
   constexpr double kLeastThreshold = 1e-12;
@@ -94,14 +67,6 @@ void validateIndices(View<const PairRow> pairs, View<const MatchRow> matches, in
             " of matches");
 }
 
-void validateCameras(View<const Camera> cameras) {
-  for (int i = 0; i < cameras.rows; ++i) {
-    const cv::Matx33d matrix(cameras(i, 0).at);
-    require(cameras(i, 0).isKnown() || matrix == cv::Matx33d::zeros(), kOwner, ": camera ", i,
-            " must be finite with positive focal lengths, or all zeros if it is unknown");
-  }
-}
-
 std::vector<ImagePoints> listImages(const std::vector<GpuMat>& keypoints, Stream& stream) {
   std::vector<ImagePoints> images(keypoints.size());
   for (size_t i = 0; i < keypoints.size(); ++i) {
@@ -128,7 +93,7 @@ void enqueue(const Batch& batch, const TwoViewOptions& options, View<Geometry> g
   job.settings = {options.epipolarThreshold, options.confidence,     options.maxIterations,
                   options.minInliers,        options.seed,           options.sorted,
                   /*verifies=*/true,         /*lineDistance=*/false, /*refines=*/true,
-                  /*thorough=*/true};
+                  /*thorough=*/true,         /*redraws=*/false};
   const auto fit = [&](Kind kind, uint8_t maskBit, size_t slot) {
     job.kind = kind;
     job.maskBit = maskBit;
@@ -157,15 +122,15 @@ void estimateTwoViewsAsync(const std::vector<GpuMat>& keypoints, cv::InputArray 
   using namespace geometry;
   validate(options);
   const std::vector<ImagePoints> images = listImages(keypoints, stream);
-  const Rows<PairRow> pairRows(pairs, CV_32S, "pairs", stream);
-  const Rows<MatchRow> matchRows(matches, CV_32S, "matches", stream);
-  const Rows<Camera> cameraRows(cameras, CV_64F, "cameras", stream);
+  const Rows<PairRow> pairRows(pairs, CV_32S, kOwner, "pairs", stream);
+  const Rows<MatchRow> matchRows(matches, CV_32S, kOwner, "matches", stream);
+  const Rows<Camera> cameraRows(cameras, CV_64F, kOwner, "cameras", stream);
   require(cameras.empty() || cameraRows.view.rows == static_cast<int>(images.size()), kOwner,
           ": there are ", cameraRows.view.rows, " cameras for ", images.size(), " images");
   require(!cameras.empty() || pairs.empty() || options.model != TwoViewModel::Essential, kOwner,
           ": the model Essential needs cameras");
   validateIndices(pairRows.onHost, matchRows.onHost, matchRows.view.rows, images);
-  validateCameras(cameraRows.onHost);
+  validateCameras(cameraRows.onHost, kOwner);
 
   // The kernels need a mask even if the caller does not.
   GpuMat ownMask;

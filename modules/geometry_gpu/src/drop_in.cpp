@@ -6,6 +6,7 @@
 #include <annex/detail/error.hpp>
 
 #include "one_pair.hpp"
+#include "sampler.hpp"
 
 namespace annex {
 namespace {
@@ -47,10 +48,78 @@ int sampleSizeOf(Kind kind) {
   return kind == Kind::Essential ? 5 : 7;
 }
 
-// `byOpenCv` runs OpenCV's function on the same points, and sets its argument to the mask.
+// OpenCV would answer these with the text of a failed assertion.
+void requireOpenCvTakes(Kind kind, const Request& request, const char* owner) {
+  const int method = request.method;
+  const bool isKnown =
+      method == cv::LMEDS || (kind == Kind::Homography && (method == 0 || method == cv::RHO)) ||
+      kind == Kind::Fundamental || kind == Kind::Essential;  // which take any other for LMEDS
+  detail::require(isKnown, owner, ": method is ", method, " but must be ",
+                  kind == Kind::Homography ? "0, RHO, " : "", "RANSAC, LMEDS or a USAC flag");
+  detail::require(method == 0 || (request.confidence > 0 && request.confidence < 1), owner,
+                  ": the confidence is ", request.confidence, " but must be between 0 and 1");
+}
+
+// A few samples on the host settle a pair whose matches are nearly all right, sooner than the GPU
+// could answer or the CPU finish a round. Empty if the pair is too large for that, or turns out
+// harder.
+cv::Mat fitEasyPair(Kind kind, const PointLists& points, Settings settings,
+                    const cv::Matx33d& camera, cv::Mat& inliers, const Stream& stream) {
+  constexpr int kMostPoints = 200;
+  const int samples = kind == Kind::Essential ? 4 : 24;
+  if (points.count() > (stream.backend() == Backend::CUDA ? kMostPoints : 10 * kMostPoints) ||
+      settings.thorough || settings.sorted || !detail::mayStayOnHost(stream))
+    return {};
+  settings.maxSamples = std::min(settings.maxSamples, samples / 2);
+  settings.hasSmallRounds = true;
+  Stream host(Backend::CPU);
+  const cv::Mat model = geometry::fitOnePair(points, kind, settings, camera, inliers, host);
+  // A sample's own points always fit, so few inliers say little.
+  const int support = model.empty() ? 0 : cv::countNonZero(inliers);
+  const bool isSettled =
+      support >= 2 * sampleSizeOf(kind) &&
+      geometry::samplesNeeded(static_cast<float>(support), points.count(), sampleSizeOf(kind),
+                              settings.confidence) <= static_cast<float>(samples);
+  return isSettled || support == points.count() ? model : cv::Mat();
+}
+
+// Runs OpenCV's function on two lists of points, and sets the last argument to the mask.
+using OpenCvFit = std::function<cv::Mat(const cv::Mat&, const cv::Mat&, cv::Mat&)>;
+
+// The median point, if a float would lose the digits of the others beside it; else 0.
+cv::Vec2d distantCentreOf(const cv::Mat& points) {
+  constexpr double kFar = 1 << 16;
+  if (!(cv::norm(points, cv::NORM_INF) > kFar)) return {};
+  cv::Mat_<double> sorted = points.reshape(1).clone();
+  sorted.setTo(0, ~(cv::abs(sorted) < HUGE_VAL));
+  cv::sort(sorted, sorted, cv::SORT_EVERY_COLUMN);
+  const cv::Vec2d median(sorted[sorted.rows / 2]);
+  return cv::norm(median) > kFar ? median : cv::Vec2d();
+}
+
+// OpenCV rounds the points to floats, except for E, so map coordinates are centred first.
+cv::Mat fitByOpenCv(Kind kind, const PointLists& points, const OpenCvFit& fit, cv::Mat& inliers) {
+  const cv::Vec2d from = distantCentreOf(points.first);
+  const cv::Vec2d to = distantCentreOf(points.second);
+  if (kind == Kind::Essential || (from == cv::Vec2d() && to == cv::Vec2d()))
+    return fit(points.first, points.second, inliers);
+  cv::Mat models = fit(points.first - cv::Scalar(from[0], from[1]),
+                       points.second - cv::Scalar(to[0], to[1]), inliers);
+  if (models.rows == 2) models.push_back(cv::Mat(cv::Matx13d(0, 0, 1)));
+  const auto shiftBy = [](const cv::Vec2d& by) {
+    return cv::Matx33d(1, 0, by[0], 0, 1, by[1], 0, 0, 1);
+  };
+  const cv::Matx33d back = kind == Kind::Fundamental ? shiftBy(-to).t() : shiftBy(to);
+  for (int row = 0; row < models.rows; row += 3) {
+    const cv::Matx33d model = back * cv::Matx33d(models.ptr<double>(row)) * shiftBy(-from);
+    cv::Mat(model / (model(2, 2) != 0 ? model(2, 2) : 1)).copyTo(models.rowRange(row, row + 3));
+  }
+  return models;
+}
+
 cv::Mat estimate(Kind kind, const PointLists& points, const Request& request,
                  const cv::Matx33d& camera, cv::OutputArray mask, Stream& stream,
-                 const std::function<cv::Mat(cv::Mat&)>& byOpenCv) {
+                 const OpenCvFit& byOpenCv) {
   const bool isEpipolar = kind == Kind::Fundamental || kind == Kind::Essential;
   const bool isMinimal = points.count() == sampleSizeOf(kind);
   cv::Mat model;
@@ -69,15 +138,27 @@ cv::Mat estimate(Kind kind, const PointLists& points, const Request& request,
         /*verifies=*/false,
         /*lineDistance=*/request.method == cv::RANSAC,
         request.refines,
-        /*thorough=*/request.method == cv::USAC_ACCURATE || request.method == cv::USAC_MAGSAC};
-    model = geometry::fitOnePair(points, kind, settings, camera, inliers, stream);
+        /*thorough=*/request.method == cv::USAC_ACCURATE || request.method == cv::USAC_MAGSAC,
+        /*redraws=*/true};
+    model = fitEasyPair(kind, points, settings, camera, inliers, stream);
+    if (model.empty())
+      model = geometry::fitOnePair(points, kind, settings, camera, inliers, stream);
+  } else {
+    requireOpenCvTakes(kind, request, points.owner);
   }
   // For exactly one sample OpenCV's RANSAC returns all solutions, one below the other.
   const bool stacksSolutions =
       request.method == cv::RANSAC && isEpipolar && isMinimal && points.areInGeneralPosition();
   const bool isPassedOn = !request.isOurs() && points.count() >= sampleSizeOf(kind) &&
                           (!isMinimal || !isEpipolar || points.areInGeneralPosition());
-  if (stacksSolutions || isPassedOn) model = byOpenCv(inliers);
+  if (stacksSolutions) requireOpenCvTakes(kind, request, points.owner);
+  // Of a few noisy matches, our last refinement can keep too few for a model.
+  const bool isLeftToOpenCv = model.empty() && kind == Kind::Essential &&
+                              request.method == cv::RANSAC && points.count() > sampleSizeOf(kind) &&
+                              points.count() <= 3 * sampleSizeOf(kind) && request.confidence > 0 &&
+                              request.confidence < 1 && points.areInGeneralPosition();
+  if (stacksSolutions || isPassedOn || isLeftToOpenCv)
+    model = fitByOpenCv(kind, points, byOpenCv, inliers);
   if (model.empty()) inliers = cv::Mat::zeros(points.count(), 1, CV_8U);
   detail::deliver(inliers, mask, stream, "the mask");
   return model;
@@ -89,27 +170,30 @@ double orThree(double threshold) { return threshold <= 0 ? 3 : threshold; }
 cv::Mat homography(cv::InputArray src, cv::InputArray dst, const Request& r, cv::OutputArray mask,
                    Stream& stream) {
   const PointLists points(src, dst, "findHomography", stream);
-  return estimate(Kind::Homography, points, r, {}, mask, stream, [&](cv::Mat& inliers) {
-    return cv::findHomography(points.first, points.second, r.method, r.threshold, inliers,
-                              r.maxSamples, r.confidence);
-  });
+  return estimate(Kind::Homography, points, r, {}, mask, stream,
+                  [&](const cv::Mat& p, const cv::Mat& q, cv::Mat& inliers) {
+                    return cv::findHomography(p, q, r.method, r.threshold, inliers, r.maxSamples,
+                                              r.confidence);
+                  });
 }
 
 cv::Mat fundamental(cv::InputArray points1, cv::InputArray points2, const Request& r,
                     cv::OutputArray mask, Stream& stream) {
   const PointLists points(points1, points2, "findFundamentalMat", stream);
-  return estimate(Kind::Fundamental, points, r, {}, mask, stream, [&](cv::Mat& inliers) {
-    return cv::findFundamentalMat(points.first, points.second, r.method, r.threshold, r.confidence,
-                                  r.maxSamples, inliers);
-  });
+  return estimate(Kind::Fundamental, points, r, {}, mask, stream,
+                  [&](const cv::Mat& p, const cv::Mat& q, cv::Mat& inliers) {
+                    return cv::findFundamentalMat(p, q, r.method, r.threshold, r.confidence,
+                                                  r.maxSamples, inliers);
+                  });
 }
 
 cv::Mat essential(const PointLists& points, const cv::Matx33d& camera, const Request& r,
                   cv::OutputArray mask, Stream& stream) {
-  return estimate(Kind::Essential, points, r, camera, mask, stream, [&](cv::Mat& inliers) {
-    return cv::findEssentialMat(points.first, points.second, camera, r.method, r.confidence,
-                                r.threshold, r.maxSamples, inliers);
-  });
+  return estimate(Kind::Essential, points, r, camera, mask, stream,
+                  [&](const cv::Mat& p, const cv::Mat& q, cv::Mat& inliers) {
+                    return cv::findEssentialMat(p, q, camera, r.method, r.confidence, r.threshold,
+                                                r.maxSamples, inliers);
+                  });
 }
 
 cv::Mat affine(Kind kind, cv::InputArray from, cv::InputArray to, Request r, size_t refineIters,
@@ -118,13 +202,13 @@ cv::Mat affine(Kind kind, cv::InputArray from, cv::InputArray to, Request r, siz
   const PointLists points(from, to, isFull ? "estimateAffine2D" : "estimateAffinePartial2D",
                           stream);
   r.refines = refineIters > 0;
-  const cv::Mat model = estimate(kind, points, r, {}, mask, stream, [&](cv::Mat& inliers) {
-    return isFull
-               ? cv::estimateAffine2D(points.first, points.second, inliers, r.method, r.threshold,
-                                      r.maxSamples, r.confidence, refineIters)
-               : cv::estimateAffinePartial2D(points.first, points.second, inliers, r.method,
-                                             r.threshold, r.maxSamples, r.confidence, refineIters);
-  });
+  const cv::Mat model = estimate(
+      kind, points, r, {}, mask, stream, [&](const cv::Mat& p, const cv::Mat& q, cv::Mat& inliers) {
+        return isFull ? cv::estimateAffine2D(p, q, inliers, r.method, r.threshold, r.maxSamples,
+                                             r.confidence, refineIters)
+                      : cv::estimateAffinePartial2D(p, q, inliers, r.method, r.threshold,
+                                                    r.maxSamples, r.confidence, refineIters);
+      });
   return model.empty() ? model : model.rowRange(0, 2).clone();
 }
 

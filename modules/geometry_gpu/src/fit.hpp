@@ -48,6 +48,8 @@ class Fitter {
     const double estimate = 1.0 * best.inliers * pair_.count() / scoredCount(pair_);
     if (best.score == 0 || estimate < 0.8 * (settings_.verifies ? leastInliers : 0)) return false;
     if (settings_.verifies && !beatsChance(best)) return false;
+    // A few samples can miss the true model, and find one that many matches to one point support.
+    if (settings_.hasSmallRounds && best.distinctInliers < 0.6F * best.inliers) return false;
     const auto weighted = [&](int i) {
       return WeightedMatch<double>{matchAt(i),
                                    pair_.count() <= kMostScored ? space_.set.weights[i] : 1};

@@ -6,7 +6,7 @@
 #include <annex/detail/context.hpp>
 #include <annex/detail/thread_group.hpp>
 
-#include "matrix.hpp"
+#include "math.hpp"
 
 namespace annex::geometry {
 
@@ -52,6 +52,10 @@ struct Batch {
   View<uint8_t> masks;           // a row per match
 };
 
+// With only as many samples as OpenCV, chance would make us miss a model as often as it does not.
+// Ours cost less than half as much.
+constexpr int kSamplesPerIteration = 2;
+
 struct Settings {
   double threshold;  // pixels
   double confidence;
@@ -63,6 +67,11 @@ struct Settings {
   bool lineDistance;  // F's error is the larger distance to an epipolar line, not Sampson's
   bool refines;
   bool thorough;  // spends about twice the work on the last percent of accuracy
+  // OpenCV's RANSAC does not count a sample that it rejects. With this set, such a sample is drawn
+  // again, and there are kSamplesPerIteration times as many as `maxSamples` and `confidence` ask.
+  bool redraws;
+  // The CPU then draws rounds of 4 samples, not 128, which pays where nearly all matches are right.
+  bool hasSmallRounds = false;
 };
 
 // One kind of model for one pair, in pixels; E is between normalised camera coordinates.

@@ -1,4 +1,4 @@
-// How the errors of the matches are weighed.
+// The parameters of the robust loss that weighs the errors of the matches.
 #pragma once
 
 namespace annex::geometry {

@@ -9,8 +9,8 @@ namespace annex::geometry {
 
 // Two columns of CV_64FC2 with equally many rows.
 struct PointLists {
-  // Takes Nx2, or vectors of 2-D points, of any depth; also homogeneous points with a third value.
-  // `name` opens error messages.
+  // Takes Nx2, 2xN, or vectors of 2-D points, of any depth; also homogeneous points with a third
+  // value. `name` opens error messages.
   PointLists(cv::InputArray points1, cv::InputArray points2, const char* name, Stream& stream);
 
   int count() const { return first.rows; }
@@ -25,6 +25,11 @@ struct PointLists {
   cv::Mat first;
   cv::Mat second;
 };
+
+// OpenCV's coefficients as doubles; empty if there are none.
+cv::Mat distortionOf(cv::InputArray coefficients, const char* owner, Stream& stream);
+// Where the same camera without its distortion would see the pixels.
+cv::Mat undistorted(const cv::Mat& pixels, const cv::Matx33d& camera, const cv::Mat& distortion);
 
 cv::Matx33d cameraMatrixOf(cv::InputArray matrix, const char* owner, Stream& stream);
 

@@ -14,6 +14,22 @@ struct alignas(16) Match {
   ANNEX_HD Vec3<T> second() const { return {x2, y2, 1}; }
 };
 
+// Whether two matches of a sample have a point in common, or one is NaN.
+template <int Count>
+ANNEX_HD bool hasRepeats(const Match<float> (&s)[Count]) {
+  bool distinct = true;
+  ANNEX_UNROLL
+  for (int i = 1; i < Count; ++i) {
+    ANNEX_UNROLL
+    for (int j = 0; j < Count; ++j) {
+      if (j < i)
+        distinct &= lesser(fabsf(s[i].x1 - s[j].x1) + fabsf(s[i].y1 - s[j].y1),
+                           fabsf(s[i].x2 - s[j].x2) + fabsf(s[i].y2 - s[j].y2)) > 0;
+    }
+  }
+  return !distinct;
+}
+
 // Maps an image's pixels to the coordinates in which models are fitted.
 struct Frame {
   double centreX, centreY, scaleX, scaleY;

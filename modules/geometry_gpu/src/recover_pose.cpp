@@ -6,6 +6,7 @@
 #include <annex/detail/parallel_for.hpp>
 
 #include "one_pair.hpp"
+#include "pose/triangulation.hpp"
 
 namespace annex {
 namespace {
@@ -14,21 +15,6 @@ using geometry::PointLists;
 
 constexpr double kDefaultDistance = 50;
 
-// The homogeneous point of cv::triangulatePoints: the unit vector X with the least |A X|. Squaring
-// the inverse of A^T A five times leaves only that direction, at a fraction of the cost of an SVD.
-cv::Vec4d triangulate(const cv::Matx34d& second, cv::Point2d p, cv::Point2d q) {
-  cv::Matx44d a(-1, 0, p.x, 0, 0, -1, p.y, 0, 0, 0, 0, 0, 0, 0, 0, 0);
-  for (int j = 0; j < 4; ++j) {
-    a(2, j) = q.x * second(2, j) - second(0, j);
-    a(3, j) = q.y * second(2, j) - second(1, j);
-  }
-  cv::Matx44d power = (a.t() * a + cv::Matx44d::eye() * 1e-13).inv(cv::DECOMP_CHOLESKY);
-  for (int step = 0; step < 5; ++step) power = power * power * (1 / power.dot(power));
-  int largest = 0;
-  for (int j = 1; j < 4; ++j) largest = power(j, j) > power(largest, largest) ? j : largest;
-  return cv::normalize(cv::Vec4d(power.row(largest).val));
-}
-
 // The points for one rotation. Those for the opposite translation differ only in the sign of w.
 struct Reconstruction {
   Reconstruction(const cv::Matx33d& rotation, const cv::Vec3d& translation, const PointLists& lists,
@@ -36,15 +22,23 @@ struct Reconstruction {
       : points(lists.count()), secondDepths(lists.count()) {
     cv::Matx34d second;
     cv::hconcat(rotation, translation, second);
+    geometry::Projection projection{};
+    std::copy_n(second.val, 12, projection.at);
     const auto normalised = [&](const cv::Mat& list, int i) {
       const auto& pixel = list.at<cv::Point2d>(i);
       return cv::Point2d((pixel.x - camera(0, 2)) / camera(0, 0),
                          (pixel.y - camera(1, 2)) / camera(1, 1));
     };
-    detail::parallelFor(lists.count(), [&](int i) {
-      points[i] = triangulate(second, normalised(lists.first, i), normalised(lists.second, i));
-      secondDepths[i] = (second * points[i])[2];
-    });
+    detail::parallelFor(
+        lists.count(),
+        [&](int i) {
+          const cv::Point2d p = normalised(lists.first, i);
+          const cv::Point2d q = normalised(lists.second, i);
+          geometry::triangulateLinearly({{1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0}}, projection,
+                                        {p.x, p.y, q.x, q.y}, points[i].val);
+          secondDepths[i] = (second * points[i])[2];
+        },
+        lists.count() < 512 ? 1 : 0);
   }
 
   // True for the right rotation whatever the translation, and also for a point at infinity.
@@ -100,7 +94,11 @@ int choosePose(cv::InputArray essential, const PointLists& lists, const cv::Matx
   const auto inFront = [&](int sign, double distance) {
     return countIf([&](int i) { return scene.isInFront(i, sign, distance); });
   };
-  const int sign = inFront(-1, HUGE_VAL) > inFront(1, HUGE_VAL) ? -1 : 1;
+  // A small error of the rotation puts all distant points on one side, so they only break a tie.
+  const auto votes = [&](int sign) {
+    return std::pair(inFront(sign, limit), inFront(sign, HUGE_VAL));
+  };
+  const int sign = votes(-1) > votes(1) ? -1 : 1;
 
   const int good = inFront(sign, limit);
   for (int i = 0; i < lists.count(); ++i) kept(i) = scene.isInFront(i, sign, limit) ? kept(i) : 0;

@@ -3,9 +3,8 @@
 
 #include "cpu/lanes.hpp"
 #include "loss.hpp"
-#include "normal_equations.hpp"
+#include "math.hpp"
 #include "pair.hpp"
-#include "sums.hpp"
 
 namespace annex::geometry {
 
@@ -21,7 +20,7 @@ template <typename Model, typename T, typename Threads, typename MatchAt>
 ANNEX_HD Mat3<T> refine(Threads threads, int count, MatchAt matchAt, const Metric<T>& metric,
                         const Mat3<T>& start, Loss loss, int passes, T tolerance) {
   const T perScale = 1 / static_cast<T>(loss.scale);
-  const T atCutoff = 1 / (1 + loss.cutoff * perScale);
+  const T atCutoff = detail::gemanMcClureShare<T>(loss.cutoff, perScale);
   Mat3<T> best = Model::project(start);
   Mat3<T> trial = best;
   T bestGain = 0;
@@ -29,7 +28,7 @@ ANNEX_HD Mat3<T> refine(Threads threads, int count, MatchAt matchAt, const Metri
   for (int pass = 0; pass < passes; ++pass) {
     NormalEquations<T, Model::kParameters> equations;
     const auto add = [&](const Match<T>& match, T weight, T error, auto& sums) {
-      const T closeness = 1 / (1 + error * perScale);
+      const T closeness = detail::gemanMcClureShare(error, perScale);
       sums.gain() += weight * (closeness - atCutoff);
       Model::linearise(trial, match, metric, weight * closeness * closeness, sums);
     };

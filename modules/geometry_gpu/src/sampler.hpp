@@ -4,7 +4,7 @@
 
 #include <annex/detail/philox.hpp>
 
-#include "matrix.hpp"
+#include "math.hpp"
 
 namespace annex::geometry {
 
@@ -13,11 +13,11 @@ class Sampler {
   static constexpr int kDraws = divUp(Size, 4);
 
  public:
-  ANNEX_HD Sampler(uint32_t seed, int phase, int sample) {
+  ANNEX_HD Sampler(uint32_t seed, int phase, int sample, int draw) {
     ANNEX_UNROLL
     for (int i = 0; i < kDraws; ++i) {
       const auto word = [](int value) { return static_cast<uint32_t>(value); };
-      draws_[i] = detail::philox({{word(sample), word(phase), word(i), 0}}, seed, 0);
+      draws_[i] = detail::philox({{word(sample), word(phase), word(i), word(draw)}}, seed, 0);
     }
   }
 

@@ -1,8 +1,8 @@
 // RANSAC with local optimisation for one pair, by one Group.
 //
-// The search goes in rounds of four heats. A heat is 32 samples, which on the GPU are one warp's, a
-// lane each. The best model of a heat is optimised by the whole warp if it is promising.
-// The CPU runs the heats in turn, and so follows the same course.
+// The search goes in rounds of four sample batches. A batch is 32 samples, which on the GPU are one
+// warp's, a lane each. The best model of a batch is optimised by the whole warp if it is promising.
+// The CPU runs the batches in turn, and so follows the same course.
 #pragma once
 
 #include <climits>
@@ -14,8 +14,8 @@
 
 namespace annex::geometry {
 
-constexpr int kHeatSize = 32;
-constexpr int kHeats = kThreads / kHeatSize;
+constexpr int kSampleBatchSize = 32;
+constexpr int kSampleBatches = kThreads / kSampleBatchSize;
 
 struct Candidate {
   Mat3<float> model;
@@ -29,8 +29,8 @@ struct Candidate {
 // In shared memory on the GPU.
 struct Workspace {
   WorkingSet set;
-  Candidate ofHeats[kHeats];
-  float sampleScores[kHeats];
+  Candidate batchWinners[kSampleBatches];
+  float sampleScores[kSampleBatches];
   int inliersEnd;  // of the two lists in set.scratch
   int outliersEnd;
 };
@@ -65,14 +65,17 @@ class Search {
     for (;;) {
       if (phase == kAroundBest) {
         listInliersFirst();
-        if (space_.inliersEnd < kSize) return best_;
+        if (space_.inliersEnd < kSize ||
+            (settings_.hasSmallRounds && space_.outliersEnd == space_.inliersEnd))
+          return best_;
       }
       const float before = best_.score;
       runRound(phase, done);
-      done += lesser(kThreads, INT_MAX - done);
+      done += lesser(roundSize(), INT_MAX - done);
       if (best_.score > before * kLeastGain && best_.inliers >= least) lastGain = done;
       if (phase == kAroundBest) {
-        if (done - lastGain >= quietSamples() || done >= kMostAroundBest) return best_;
+        if (done - lastGain >= quietSamples() || done >= kMostRoundsAroundBest * roundSize())
+          return best_;
       } else if (hasSampledEnough(done, done - lastGain, least)) {
         if (!Model::kIsEpipolar || best_.inliers < greater(least, 2.0F * kSize)) return best_;
         phase = kAroundBest;
@@ -84,7 +87,7 @@ class Search {
  private:
   // A round gains if it raises the best score by this factor.
   static constexpr float kLeastGain = 1.002F;
-  static constexpr int kMostAroundBest = 8 * kThreads;
+  static constexpr int kMostRoundsAroundBest = 8;
   // The squared error beyond which a match is not just a noisy inlier.
   static constexpr float kClearlyOff = 9;
   // A sample's own two outliers always fit. This much support among them means that others do too.
@@ -94,68 +97,89 @@ class Search {
   // Such scores are noisy, so the best sample often does not lead to the best model.
   ANNEX_HD float promisingShare() const { return settings_.thorough ? 0.75F : 1; }
   // Sampling around the best model ends after this many samples without gain.
-  ANNEX_HD int quietSamples() const { return (settings_.thorough ? 2 : 1) * kThreads; }
-  ANNEX_HD static bool seeksParallax(Phase phase, int heat) {
-    return Model::kIsEpipolar && phase == kAroundBest && heat > 0;
+  ANNEX_HD int quietSamples() const { return (settings_.thorough ? 2 : 1) * roundSize(); }
+  ANNEX_HD static bool seeksParallax(Phase phase, int batch) {
+    return Model::kIsEpipolar && phase == kAroundBest && batch > 0;
+  }
+
+  ANNEX_HD int batchSize() const {
+#ifndef __CUDA_ARCH__
+    if (settings_.hasSmallRounds) return 1;
+#endif
+    return kSampleBatchSize;
+  }
+  ANNEX_HD int roundSize() const { return kSampleBatches * batchSize(); }
+  ANNEX_HD int samplesPerIteration() const { return settings_.redraws ? kSamplesPerIteration : 1; }
+  ANNEX_HD int mostSamples() const {
+    return samplesPerIteration() * lesser(settings_.maxSamples, INT_MAX / kSamplesPerIteration);
   }
 
   ANNEX_HD bool hasSampledEnough(int done, int sinceGain, float least) const {
-    if (done >= settings_.maxSamples) return true;
+    if (done >= mostSamples()) return true;
     // Sorted matches give their model early, so one growth of the pool without gain is enough, or
     // two if there is a model to improve. A long list gets more, since its order may say little.
     constexpr int kSamplesPerMatch = 6;
     const int patience =
         greater(pool_.period() * (best_.inliers < least ? 1 : 2), kSamplesPerMatch * count_);
     if (settings_.sorted && sinceGain >= patience) return true;
+    const float needed =
+        samplesNeeded(greater(best_.distinctInliers, least), count_, kSize, settings_.confidence);
     return (best_.score > 0 || least > kSize) &&
-           static_cast<float>(done) >= samplesNeeded(greater(best_.distinctInliers, least), count_,
-                                                     kSize, settings_.confidence);
+           static_cast<float>(done) >= static_cast<float>(samplesPerIteration()) * needed;
   }
 
   ANNEX_HD void runRound(Phase phase, int firstSample) {
     const Team team;
-    const auto barOf = [&](int heat) {
-      return seeksParallax(phase, heat) ? kLeastParallax : bestSampleScore_ * promisingShare();
+    const auto scoreToBeatIn = [&](int batch) {
+      return seeksParallax(phase, batch) ? kLeastParallax : bestSampleScore_ * promisingShare();
     };
-    // On the CPU the earlier heats are known, and a higher bar ends the scoring of a model sooner.
-    float earlierBar = 0;
-    for (int heat = Group::team(); heat < kHeats; heat += Group::teams()) {
-      const bool isSkipped = phase == kAroundBest && heat == 0 && !settings_.thorough;
-      const Candidate winner = isSkipped ? Candidate{}
-                                         : runHeat(phase, firstSample + heat * kHeatSize,
-                                                   greater(barOf(heat), earlierBar));
-      if (phase == kPlain) earlierBar = greater(earlierBar, winner.score * promisingShare());
+    // On the CPU the earlier batches are known, and a higher score to beat ends the scoring of a
+    // model sooner.
+    float earlierBest = 0;
+    for (int batch = Group::team(); batch < kSampleBatches; batch += Group::teams()) {
+      const bool isSkipped = phase == kAroundBest && batch == 0 && !settings_.thorough;
+      const Candidate winner = isSkipped
+                                   ? Candidate{}
+                                   : runSampleBatch(phase, firstSample + batch * batchSize(),
+                                                    greater(scoreToBeatIn(batch), earlierBest));
+      if (phase == kPlain) earlierBest = greater(earlierBest, winner.score * promisingShare());
       if (team.rank() > 0) continue;
-      space_.ofHeats[heat] = winner;
-      space_.sampleScores[heat] = winner.score;
+      space_.batchWinners[batch] = winner;
+      space_.sampleScores[batch] = winner.score;
     }
     Group::sync();
-    for (int heat = Group::team(); heat < kHeats; heat += Group::teams()) {
-      float toBeat = barOf(heat);
-      for (int earlier = 0; earlier < heat && phase == kPlain; ++earlier)
+    for (int batch = Group::team(); batch < kSampleBatches; batch += Group::teams()) {
+      float toBeat = scoreToBeatIn(batch);
+      for (int earlier = 0; earlier < batch && phase == kPlain; ++earlier)
         toBeat = greater(toBeat, space_.sampleScores[earlier] * promisingShare());
       Candidate result{};
-      if (space_.sampleScores[heat] > toBeat) result = optimise(space_.ofHeats[heat].model);
+      if (space_.sampleScores[batch] > toBeat) result = optimise(space_.batchWinners[batch].model);
       team.sync();
-      if (team.rank() == 0) space_.ofHeats[heat] = result;
+      if (team.rank() == 0) space_.batchWinners[batch] = result;
     }
     Group::sync();
-    for (int heat = 0; heat < kHeats; ++heat) {
-      if (phase == kPlain) bestSampleScore_ = greater(bestSampleScore_, space_.sampleScores[heat]);
-      if (space_.ofHeats[heat].score > best_.score) best_ = space_.ofHeats[heat];
+    for (int batch = 0; batch < kSampleBatches; ++batch) {
+      if (phase == kPlain) bestSampleScore_ = greater(bestSampleScore_, space_.sampleScores[batch]);
+      if (space_.batchWinners[batch].score > best_.score) best_ = space_.batchWinners[batch];
     }
     Group::sync();
   }
 
-  // The heat's best model, if its score is above `bar`.
-  ANNEX_HD Candidate runHeat(Phase phase, int firstSample, float bar) const {
+  // The batch's best model, if its score is above `scoreToBeat`.
+  ANNEX_HD Candidate runSampleBatch(Phase phase, int firstSample, float scoreToBeat) const {
     const Team team;
-    const bool amongOutliers = seeksParallax(phase, firstSample / kHeatSize % kHeats);
-    Candidate best{{}, bar, 0, 0};
-    for (int i = team.rank(); i < kHeatSize; i += team.size()) {
-      if (phase == kPlain && i >= settings_.maxSamples - firstSample) break;
+    const bool amongOutliers = seeksParallax(phase, firstSample / batchSize() % kSampleBatches);
+    Candidate best{{}, scoreToBeat, 0, 0};
+    for (int i = team.rank(); i < batchSize(); i += team.size()) {
+      if (phase == kPlain && i >= mostSamples() - firstSample) break;
       Match<float> sample[kSize];
-      drawSample(phase, firstSample + i, sample);
+      drawSample(phase, firstSample + i, 0, sample);
+      // The first draw stands outside this loop, so that a search without redraws pays nothing.
+      if (settings_.redraws && phase == kPlain) {
+        ANNEX_NO_UNROLL
+        for (int draw = 1; draw < Model::kMostDraws && !Model::isUsable(sample); ++draw)
+          drawSample(kPlain, firstSample + i, draw, sample);
+      }
       // Solving first and scoring afterwards keeps the lanes of a warp together.
       Mat3<float> models[Model::kMostRoots];
       int found = 0;
@@ -185,8 +209,8 @@ class Search {
     return mine;
   }
 
-  ANNEX_HD void drawSample(Phase phase, int number, Match<float> (&sample)[kSize]) const {
-    const Sampler<kSize> sampler(settings_.seed, phase, number);
+  ANNEX_HD void drawSample(Phase phase, int number, int draw, Match<float> (&sample)[kSize]) const {
+    const Sampler<kSize> sampler(settings_.seed, phase, number, draw);
     int picks[kSize] = {};
     bool fromSet = true;
     if (phase == kPlain) {
@@ -208,10 +232,10 @@ class Search {
                                int (&picks)[kSize]) const {
     const int inliers = space_.inliersEnd;
     const int outliers = space_.outliersEnd - inliers;
-    // The first heat of a round takes no outlier. A plane fixes E with one more match, but F needs
+    // The first batch of a round takes no outlier. A plane fixes E with one more match, but F needs
     // two.
-    const int heat = number / kHeatSize % kHeats;
-    const int wanted = lesser(heat == 0 ? 0 : heat == 1 && Model::kUsesCameras ? 1 : 2, outliers);
+    const int batch = number / batchSize() % kSampleBatches;
+    const int wanted = lesser(batch == 0 ? 0 : batch == 1 && Model::kUsesCameras ? 1 : 2, outliers);
     int others[kSize] = {};
     sampler.pick(inliers, picks);
     sampler.template pick<0, 2>(greater(outliers, 2), others);
@@ -242,14 +266,14 @@ class Search {
     Group::sync();
   }
 
-  // By one thread. Gives 0 as soon as the score can no longer pass `bar`.
-  ANNEX_HD float scoreOf(const Mat3<float>& model, float bar) const {
+  // By one thread. Gives 0 as soon as the score can no longer pass `scoreToBeat`.
+  ANNEX_HD float scoreOf(const Mat3<float>& model, float scoreToBeat) const {
     constexpr int kStretch = 64;
     const Metric<float> metric = metric_;
     const Mat3<float> matrix = model;  // copies, which the compiler can keep in registers
     float score = 0;
     for (int first = 0; first < count_; first += kStretch) {
-      if (score + static_cast<float>(count_ - first) <= bar) return 0;
+      if (score + static_cast<float>(count_ - first) <= scoreToBeat) return 0;
       // Separate sums let the CPU use vectors, and give the GPU independent instructions.
       float sums[kScoredTogether] = {};
       for (int i = first; i < lesser(first + kStretch, count_); i += kScoredTogether) {

@@ -1,15 +1,15 @@
 // Chooses among the models that were fitted to one pair, and finds the relative pose.
 #pragma once
 
+#include "math.hpp"
 #include "models/essential.hpp"
 #include "models/fundamental.hpp"
-#include "sums.hpp"
 
 namespace annex::geometry {
 
-class Judge {
+class ModelSelector {
  public:
-  ANNEX_HD Judge(const VerdictJob& job, int index)
+  ANNEX_HD ModelSelector(const VerdictJob& job, int index)
       : job_(job),
         index_(index),
         pair_(job.batch, index),

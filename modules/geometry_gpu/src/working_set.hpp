@@ -3,8 +3,10 @@
 
 #include <cstring>
 
+#include <annex/detail/philox.hpp>
+
+#include "math.hpp"
 #include "pair.hpp"
-#include "sums.hpp"
 
 namespace annex::geometry {
 
@@ -35,12 +37,67 @@ struct alignas(32) WorkingSet {
 
 ANNEX_HD int scoredCount(const Pair& pair) { return lesser(pair.count(), kMostScored); }
 
+// Which of a pair's matches has place `place` in the set. A long list is cut into equal stretches,
+// and each gives one match at random, since a fixed stride could miss inliers that come at one too.
+ANNEX_HD int selectedMatch(int place, int matches) {
+  if (matches <= kMostScored) return place;
+  const auto startOf = [&](int i) { return static_cast<int>(int64_t{i} * matches / kMostScored); };
+  const detail::Draw draw = detail::philox({{static_cast<uint32_t>(place), 0, 0, 0}}, 0, 1);
+  return startOf(place) + draw.below(0, startOf(place + 1) - startOf(place));
+}
+
+// The weighted median of valueOf(i) over an even selection of the matches. NaN is left out. Every
+// team computes it for itself, so there is no barrier.
+template <typename ValueOf>
+ANNEX_HD float roughMedian(const WorkingSet& set, int count, ValueOf valueOf) {
+  constexpr int kSelected = 32;
+  const int selected = lesser(count, kSelected);
+  const auto matchOf = [&](int place) { return place * count / selected; };
+  const auto weightOf = [&](int place, float value) {
+    return value == value ? set.weights[matchOf(place)] : 0.0F;
+  };
+#ifdef __CUDA_ARCH__
+  const Team team;
+  const float mine = team.rank() < selected ? valueOf(matchOf(team.rank())) : NAN;
+  const float weight = weightOf(team.rank(), mine);
+  float balance = 0;
+  for (int other = 0; other < selected; ++other)
+    balance += __shfl_sync(~0U, weight, other) * (__shfl_sync(~0U, mine, other) <= mine ? 1 : -1);
+  return -detail::teamMax(team, balance >= 0 && weight > 0 ? -mine : -INFINITY);
+#else
+  float values[kSelected];
+  float balances[kSelected] = {};
+  for (int i = 0; i < kSelected; ++i) values[i] = i < selected ? valueOf(matchOf(i)) : NAN;
+  for (int other = 0; other < selected; ++other) {
+    const float weight = weightOf(other, values[other]);
+    for (int i = 0; i < kSelected; ++i)
+      balances[i] += values[other] <= values[i] ? weight : -weight;
+  }
+  float median = INFINITY;
+  for (int i = 0; i < selected; ++i) median = balances[i] >= 0 ? lesser(median, values[i]) : median;
+  return median;
+#endif
+}
+
+// A frame in which the bulk of one image's points is within 0.1 of the origin.
+ANNEX_HD Frame frameOfBulk(const WorkingSet& set, int count, const float* xs, const float* ys) {
+  const float x = roughMedian(set, count, [&](int i) { return xs[i]; });
+  const float y = roughMedian(set, count, [&](int i) { return ys[i]; });
+  const float distance = roughMedian(set, count, [&](int i) {
+    const float own = fabsf(xs[i] - x) + fabsf(ys[i] - y);
+    return own > 0 ? own : NAN;
+  });
+  if (!(distance < INFINITY)) return {0, 0, 0, 0};  // which leaves no point out
+  return {x, y, 0.1F / distance, 0.1F / distance};
+}
+
 // Centres each image's points and scales them to a spread of 1 (Hartley's normalisation). Points
 // far outside the rest are left out, since one of them could push all the others into a corner.
+// Medians judge that in the first pass, because such a point also dominates a mean and a variance.
 ANNEX_HD Frames normalisingFrames(const WorkingSet& set, int count) {
   constexpr int kMostPasses = 4;
   constexpr float kFarSquared = 25;
-  Frames frames{{0, 0, 0, 0}, {0, 0, 0, 0}};
+  Frames frames{frameOfBulk(set, count, set.x1, set.y1), frameOfBulk(set, count, set.x2, set.y2)};
   double kept = -1;
   for (int pass = 0; pass < kMostPasses; ++pass) {
     double sums[7] = {};
@@ -65,7 +122,8 @@ ANNEX_HD Frames normalisingFrames(const WorkingSet& set, int count) {
     };
     const Frames next{frameOf(sums[0], sums[1], sums[2]), frameOf(sums[3], sums[4], sums[5])};
     // What remains may be one point many times over.
-    if (pass > 0 && !(next.first.scaleX + next.second.scaleX < HUGE_VAL)) break;
+    const bool hasFrames = pass > 0 || frames.first.scaleX * frames.second.scaleX > 0;
+    if (hasFrames && !(next.first.scaleX + next.second.scaleX < HUGE_VAL)) break;
     frames = next;
   }
   return frames;
@@ -128,9 +186,7 @@ class PointCounter {
 ANNEX_HD Frames loadWorkingSet(const Pair& pair, bool inCameraFrames, WorkingSet& set) {
   const int count = scoredCount(pair);
   Group::forEach(detail::roundUp(count, kScoredTogether), [&](int i) {
-    const int source =
-        count == pair.count() ? i : static_cast<int>(int64_t{i} * pair.count() / count);
-    set.setMatch(i, i < count ? pair.pixels(source) : Match<float>{});
+    set.setMatch(i, i < count ? pair.pixels(selectedMatch(i, pair.count())) : Match<float>{});
     set.weights[i] = i < count ? 1 : 0;
   });
   for (int image = 0; image < 2; ++image) {

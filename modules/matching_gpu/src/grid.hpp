@@ -1,32 +1,17 @@
-// A uniform grid over 2-D points, and the exact search for the k nearest.
+// Finds the k nearest of a set of 2-D points exactly, through a grid.
 #pragma once
 
 #include <cmath>
 #include <cstring>
 
+#include <annex/detail/cell_grid.hpp>
+
 #include "types.hpp"
 
 namespace annex::tensor {
 
-struct Grid {
-  Point origin;
-  float step;
-  int cols;
-  int rows;
-
-  ANNEX_HD int cells() const { return cols * rows; }
-  ANNEX_HD int colOf(float x) const { return indexOf(x - origin.x, cols); }
-  ANNEX_HD int rowOf(float y) const { return indexOf(y - origin.y, rows); }
-  ANNEX_HD int cellOf(Point point) const { return rowOf(point.y) * cols + colOf(point.x); }
-  ANNEX_HD Point centreOf(int cell) const {
-    const int row = cell / cols;
-    return {origin.x + (static_cast<float>(cell % cols) + 0.5F) * step,
-            origin.y + (static_cast<float>(row) + 0.5F) * step};
-  }
-  ANNEX_HD int indexOf(float offset, int count) const {
-    return static_cast<int>(clamped(offset / step, 0.0F, static_cast<float>(count - 1)));
-  }
-};
+// Its cells are square.
+using Grid = detail::CellGrid<Point>;
 
 ANNEX_HD float squaredDistance(Point a, Point b) {
   const float dx = a.x - b.x;
@@ -86,7 +71,7 @@ struct GridView {
   // distance `bound`. The whole team calls it together; threads without a point pass infinity.
   template <typename Visit>
   ANNEX_IN_TASK void scan(Team team, Point centre, int bound, Visit visit) const {
-    const float radius = 1.001F * sqrtf(floatOf(bound)) + 0.01F * grid.step;
+    const float radius = 1.001F * sqrtf(floatOf(bound)) + 0.01F * grid.step.x;
     const int left = grid.colOf(centre.x - radius);
     const int right = grid.colOf(centre.x + radius);
     const int bottom = grid.rowOf(centre.y + radius);
@@ -105,7 +90,7 @@ struct GridView {
   ANNEX_IN_TASK Bracket bracketOf(Team team, Point centre, int k) const {
     const int cell = grid.cellOf(centre);
     const auto wanted = static_cast<float>(k);
-    int guess = bitsOf(grid.step * grid.step * wanted /
+    int guess = bitsOf(grid.step.x * grid.step.x * wanted /
                        (3 * static_cast<float>(starts[cell + 1] - starts[cell] + 1)));
     Bracket bracket{-1, kInfinity, 0};
     int countHigh = 0;

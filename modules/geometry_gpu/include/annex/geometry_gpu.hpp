@@ -1,6 +1,6 @@
 /// @file
-/// Two-view geometry: drop-in replacements for OpenCV's robust estimators, and the same estimator
-/// for thousands of image pairs at once.
+/// Two-view geometry, camera poses and triangulation: drop-in replacements for OpenCV's functions,
+/// and the same estimators for thousands of images at once.
 ///
 /// The drop-ins have OpenCV's arguments, defaults and results. `cv::RANSAC` and every `cv::USAC_*`
 /// flag mean this module's estimator; any other method is passed on to OpenCV, on the host. Without
@@ -122,6 +122,29 @@ ANNEX_API cv::Mat estimateAffinePartial2D(cv::InputArray from, cv::InputArray to
                                           size_t maxIters = 2000, double confidence = 0.99,
                                           size_t refineIters = 10, Stream& stream = Stream::Null());
 
+/// The pose that best fits its inliers in pixels, whichever solver `flags` names. `inliers` gets a
+/// column of indices. Returns false, and leaves `rvec` and `tvec` alone, if no pose has more
+/// support than chance would give. A guess is kept unless another pose fits clearly better.
+ANNEX_API bool solvePnPRansac(cv::InputArray objectPoints, cv::InputArray imagePoints,
+                              cv::InputArray cameraMatrix, cv::InputArray distCoeffs,
+                              cv::OutputArray rvec, cv::OutputArray tvec,
+                              bool useExtrinsicGuess = false, int iterationsCount = 100,
+                              float reprojectionError = 8, double confidence = 0.99,
+                              cv::OutputArray inliers = cv::noArray(),
+                              int flags = cv::SOLVEPNP_ITERATIVE, Stream& stream = Stream::Null());
+/// Without a camera matrix, this form is passed on to OpenCV, which then estimates one.
+ANNEX_API bool solvePnPRansac(cv::InputArray objectPoints, cv::InputArray imagePoints,
+                              cv::InputOutputArray cameraMatrix, cv::InputArray distCoeffs,
+                              cv::OutputArray rvec, cv::OutputArray tvec, cv::OutputArray inliers,
+                              const cv::UsacParams& params = cv::UsacParams(),
+                              Stream& stream = Stream::Null());
+
+/// Each column of `points4D` has length 1 and, unlike OpenCV's, never a negative last value. With
+/// GpuMats for the points and the result, it only enqueues work.
+ANNEX_API void triangulatePoints(cv::InputArray projMatr1, cv::InputArray projMatr2,
+                                 cv::InputArray projPoints1, cv::InputArray projPoints2,
+                                 cv::OutputArray points4D, Stream& stream = Stream::Null());
+
 /// @}
 
 /// What to fit. Auto fits F, a homography and, where both cameras are known, E, and chooses among
@@ -168,8 +191,7 @@ struct TwoViewGeometry {
 /// @param keypoints of each image, free of lens distortion
 /// @param pairs the numbers of the query image and the train image
 /// @param matches of each pair. A list in the order of its queries, as matchers give it, is taken
-/// by
-///   rising distance
+///   by rising distance
 /// @param cameras none, or each image's camera matrix, which is all zeros if it is unknown
 /// @param masks gets 1 for each inlier and 0 for each other match
 /// @param options what to fit, and how
@@ -206,5 +228,56 @@ inline cv::Range columnsOfH() { return {20, 29}; }
 /// Waits for the `geometries` of estimateTwoViewsAsync(), and lists them.
 ANNEX_API std::vector<TwoViewGeometry> convertTwoViews(cv::InputArray geometries,
                                                        Stream& stream = Stream::Null());
+
+struct PoseOptions {
+  double threshold = 4;  ///< pixels
+  double confidence = 0.999;
+  int maxIterations = 10000;  ///< samples of three points
+  int minInliers = 6;
+  uint32_t seed = 0;
+};
+
+/// Finds the poses of many images, each from its own list of points and pixels. An image's result
+/// is the same bytes alone and in any batch. If the outputs are GpuMats, it only enqueues work.
+/// Starts that do not rise are an error in a host array, and on the device give their image no
+/// pose.
+///
+/// @param starts   I + 1 CV_32S: image i has the rows from starts[i] up to starts[i + 1]
+/// @param points   M x 3, CV_32F or CV_64F
+/// @param pixels   M x 2, CV_32F or CV_64F, free of lens distortion
+/// @param cameras  a row of nine CV_64F, which is a camera matrix, for each image or for all
+/// @param poses    gets I x 6 CV_64F: OpenCV's `rvec` and `tvec`, or NaN if there is no pose
+/// @param mask     gets M x 1 CV_8U, with 1 for each inlier
+/// @param options  how to search
+/// @param stream   where to run
+ANNEX_API void estimatePosesAsync(cv::InputArray starts, cv::InputArray points,
+                                  cv::InputArray pixels, cv::InputArray cameras,
+                                  cv::OutputArray poses, cv::OutputArray mask,
+                                  const PoseOptions& options = {}, Stream& stream = Stream::Null());
+
+struct TriangulationOptions {
+  double threshold = 4;   ///< pixels
+  double minAngle = 1.5;  ///< degrees between the two inliers' rays that are farthest apart
+};
+
+/// Finds the point of each track, which is a list of observations of any length, and rejects its
+/// outliers. If the outputs are GpuMats, it only enqueues work. A bad index in a host array is an
+/// error. On the device it makes its observation an outlier, or gives its track no point.
+///
+/// @param starts   T + 1 CV_32S: track t has the rows from starts[t] up to starts[t + 1]
+/// @param images   M CV_32S: the image of each observation
+/// @param pixels   M x 2, CV_32F or CV_64F, free of lens distortion
+/// @param cameras  a row of nine CV_64F, which is a camera matrix, for each image or for all
+/// @param poses    I x 6 CV_64F: OpenCV's `rvec` and `tvec`. An image with NaN sees nothing
+/// @param points   gets T x 3 CV_64F, or NaN for a track without two inliers that far apart
+/// @param mask     gets M x 1 CV_8U, with 1 for each inlier
+/// @param options  what counts as a point
+/// @param stream   where to run
+ANNEX_API void triangulateTracksAsync(cv::InputArray starts, cv::InputArray images,
+                                      cv::InputArray pixels, cv::InputArray cameras,
+                                      cv::InputArray poses, cv::OutputArray points,
+                                      cv::OutputArray mask,
+                                      const TriangulationOptions& options = {},
+                                      Stream& stream = Stream::Null());
 
 }  // namespace annex

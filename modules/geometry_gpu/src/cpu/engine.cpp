@@ -1,6 +1,5 @@
 // The CPU back end: a thread per pair.
-#include <opencv2/core/utility.hpp>
-
+#include <annex/detail/instruction_set.hpp>
 #include <annex/detail/parallel_for.hpp>
 
 #include "fit.hpp"
@@ -28,7 +27,7 @@ template <typename Model>
 void fitAll(const FitJob& job) {
   auto* fit = fitPair<Model>;
 #ifdef __x86_64__
-  if (cv::checkHardwareSupport(CV_CPU_AVX2)) fit = fitPairWithAvx2<Model>;
+  if (detail::cpuHas(detail::InstructionSet::Avx2)) fit = fitPairWithAvx2<Model>;
 #endif
   detail::parallelFor(job.batch.pairs.rows, [&](int pair) { fit(job, pair); });
 }
@@ -44,7 +43,7 @@ void runOnCpu(const FitJob& job) {
 }
 
 void runOnCpu(const VerdictJob& job) {
-  detail::parallelFor(job.batch.pairs.rows, [&](int pair) { Judge(job, pair).run(); });
+  detail::parallelFor(job.batch.pairs.rows, [&](int pair) { ModelSelector(job, pair).run(); });
 }
 
 }  // namespace annex::geometry

@@ -1,7 +1,7 @@
 // Sums the normal equations of many matches in a form that compilers turn into vector code.
 #pragma once
 
-#include "normal_equations.hpp"
+#include "math.hpp"
 #include "pair.hpp"
 
 namespace annex::geometry {

@@ -9,7 +9,7 @@ namespace {
 // A block per pair.
 __global__ void __launch_bounds__(kThreads) verdictKernel(const __grid_constant__ VerdictJob job) {
   detail::awaitPreviousKernel();
-  Judge(job, static_cast<int>(blockIdx.x)).run();
+  ModelSelector(job, static_cast<int>(blockIdx.x)).run();
 }
 
 }  // namespace

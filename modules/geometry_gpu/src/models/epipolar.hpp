@@ -3,26 +3,10 @@
 #pragma once
 
 #include "loss.hpp"
-#include "normal_equations.hpp"
+#include "math.hpp"
 #include "pair.hpp"
 
 namespace annex::geometry {
-
-// Whether two matches of a sample have a point in common, or one is NaN.
-template <int Count>
-ANNEX_HD bool hasRepeats(const Match<float> (&s)[Count]) {
-  bool distinct = true;
-  ANNEX_UNROLL
-  for (int i = 1; i < Count; ++i) {
-    ANNEX_UNROLL
-    for (int j = 0; j < Count; ++j) {
-      if (j < i)
-        distinct &= lesser(fabsf(s[i].x1 - s[j].x1) + fabsf(s[i].y1 - s[j].y1),
-                           fabsf(s[i].x2 - s[j].x2) + fabsf(s[i].y2 - s[j].y2)) > 0;
-    }
-  }
-  return !distinct;
-}
 
 // An orthonormal basis of the matrices that fit the sample. Householder reflections need no
 // pivoting, so all indices are constants.
@@ -79,6 +63,12 @@ struct EpipolarModel {
   static constexpr bool kIsEpipolar = true;
   static constexpr bool kNeedsArea = true;
   static constexpr Tuning kTuning{{4, 9}, {2, 1}, 0, 6};
+  static constexpr int kMostDraws = 32;
+
+  template <int Size>
+  ANNEX_HD static bool isUsable(const Match<float> (&sample)[Size]) {
+    return !hasRepeats(sample);
+  }
 
   template <typename T>
   ANNEX_HD static T squaredError(const Mat3<T>& f, const Match<T>& m, const Metric<T>& metric) {

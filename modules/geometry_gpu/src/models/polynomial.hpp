@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "matrix.hpp"
+#include "math.hpp"
 
 namespace annex::geometry {
 

@@ -2,22 +2,26 @@
 // distance from there to the match, as in OpenCV.
 //
 // Every model in this folder is a class with:
-//   kSampleSize, kMostRoots   the matches of a minimal sample, and how many models one can give
-//   solve(sample, metric, mayMirror, emit)   calls emit(matrix) for each model through the sample
-//   squaredError(m, match, metric)           in squared thresholds; NaN or above 1 for an outlier
-//   kParameters, linearise(), stepFrom()     one Gauss-Newton step
-//   project(m)                               the nearest valid matrix
-//   inPixels(m, frames)                      the result, scaled as OpenCV scales it
+//
+//   kSampleSize, kMostRoots               the matches of a sample, and how many models it can give
+//   isUsable(sample), kMostDraws          OpenCV's test of a sample, and how often to try for one
+//   solve(sample, metric, mirrors, emit)  calls emit(matrix) for each model through the sample
+//   squaredError(m, match, metric)        in squared thresholds; NaN or above 1 for an outlier
+//   kParameters, linearise(), stepFrom()  one Gauss-Newton step
+//   project(m)                            the nearest valid matrix
+//   inPixels(m, frames)                   the result, scaled as OpenCV scales it
 #pragma once
 
 #include "loss.hpp"
-#include "normal_equations.hpp"
+#include "math.hpp"
 #include "pair.hpp"
 
 namespace annex::geometry {
 
 struct TransferModel {
   static constexpr int kMostRoots = 1;
+  // One in five random samples of a homography is usable, and fewer where many points coincide.
+  static constexpr int kMostDraws = 32;
   static constexpr bool kIsEpipolar = false;
   static constexpr bool kUsesCameras = false;
   static constexpr bool kNeedsArea = true;  // matches along one line leave the model open
@@ -33,7 +37,8 @@ struct TransferModel {
   ANNEX_HD static Mat3<double> inPixels(const Mat3<double>& m, const Frames& frames) {
     Mat3<double> result = frames.second.matrix().inverse() * m * frames.first.matrix();
     // The last element is 0 if the origin maps to infinity.
-    if (!(std::abs(result.at[8]) > 1e-14 * std::sqrt(dot(result, result)))) return unit(result);
+    const Vec3<double> last = result.row(2);
+    if (!(std::abs(last.z) > 1e-14 * std::sqrt(dot(last, last)))) return unit(result);
     result = result * (1 / result.at[8]);
     result.at[8] = 1;
     return result;
@@ -47,11 +52,25 @@ struct TransferModel {
     const float area = u.x * v.y - u.y * v.x;
     return fabsf(area) > 1e-5F * (dot(u, u) + dot(v, v)) ? area : 0;
   }
+
+  // 1 if a triangle has the same orientation in both images, -1 if not, and 0 if it has no area.
+  ANNEX_HD static float turnOf(const Match<float>& a, const Match<float>& b,
+                               const Match<float>& c) {
+    const float product =
+        areaOf(a.first(), b.first(), c.first()) * areaOf(a.second(), b.second(), c.second());
+    return product == 0 ? 0 : copysignf(1, product);
+  }
 };
 
 struct Homography : TransferModel {
   static constexpr int kSampleSize = 4;
   static constexpr int kParameters = 9;
+
+  ANNEX_HD static bool isUsable(const Match<float> (&s)[kSampleSize]) {
+    const float first = turnOf(s[0], s[1], s[2]);
+    return first * turnOf(s[1], s[2], s[3]) > 0 && first * turnOf(s[2], s[3], s[0]) > 0 &&
+           first * turnOf(s[3], s[0], s[1]) > 0;
+  }
 
   // Three points are a projective basis, in which the fourth has coordinates that are ratios of
   // areas. If only some of the four triangles change their orientation, the map would fold the
@@ -121,11 +140,14 @@ struct Affine : AffineModel {
   static constexpr int kSampleSize = 3;
   static constexpr int kParameters = 6;
 
+  ANNEX_HD static bool isUsable(const Match<float> (&s)[kSampleSize]) {
+    return turnOf(s[0], s[1], s[2]) != 0;
+  }
+
   template <typename Emit>
   ANNEX_HD static void solve(const Match<float> (&s)[kSampleSize], const Metric<float>& /*metric*/,
                              bool mayMirror, Emit emit) {
-    const float turn = areaOf(s[0].first(), s[1].first(), s[2].first()) *
-                       areaOf(s[0].second(), s[1].second(), s[2].second());
+    const float turn = turnOf(s[0], s[1], s[2]);
     if (!((mayMirror ? fabsf(turn) : turn) > 0)) return;
     const Mat3<float> from =
         Mat3<float>::ofRows(s[0].first(), s[1].first(), s[2].first()).inverse();
@@ -154,6 +176,8 @@ struct Similarity : AffineModel {
   static constexpr int kSampleSize = 2;
   static constexpr int kParameters = 4;
   static constexpr bool kNeedsArea = false;
+
+  ANNEX_HD static bool isUsable(const Match<float> (&s)[kSampleSize]) { return !hasRepeats(s); }
 
   template <typename Emit>
   ANNEX_HD static void solve(const Match<float> (&s)[kSampleSize], const Metric<float>& /*metric*/,

@@ -25,7 +25,10 @@ inline Grid gridOver(const std::vector<Feature>& features) {
   const float cells = static_cast<float>(features.size()) / 2;
   const float step =
       greater(greater(sqrtf(extent.x * extent.y / cells), (extent.x + extent.y) / cells), 1.0F);
-  return {low, step, static_cast<int>(extent.x / step) + 1, static_cast<int>(extent.y / step) + 1};
+  return {low,
+          {step, step},
+          static_cast<int>(extent.x / step) + 1,
+          static_cast<int>(extent.y / step) + 1};
 }
 
 // The other two corners of a keypoint's triangle; -1 if none was found.

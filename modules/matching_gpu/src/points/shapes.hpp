@@ -99,7 +99,7 @@ inline Grid shapeGrid(int neighbours, int count) {
       lesser<double>(static_cast<double>(kStencilCells) * count / neighbours, kMaxCells);
   const auto step = static_cast<float>(std::sqrt(kShapesArea / cells));
   return {{kShapesLow.x - 2 * step, kShapesLow.y - 2 * step},
-          step,
+          {step, step},
           static_cast<int>((kShapesHigh.x - kShapesLow.x) / step) + 5,
           static_cast<int>((kShapesHigh.y - kShapesLow.y) / step) + 5};
 }
