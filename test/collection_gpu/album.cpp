@@ -67,7 +67,7 @@ void Album::put(const std::string& name, const std::string& content) const {
 }
 
 CollectionSummary Album::run(const CollectionOptions& options,
-                             const CollectionMatcher::Callback& progress) const {
+                             const ProgressCallback& progress) const {
   return CollectionMatcher(options).run(folder(), database(), progress);
 }
 

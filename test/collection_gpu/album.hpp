@@ -44,7 +44,7 @@ class Album {
   void put(const std::string& name, const std::string& content) const;
 
   CollectionSummary run(const CollectionOptions& options = {},
-                        const CollectionMatcher::Callback& progress = {}) const;
+                        const ProgressCallback& progress = {}) const;
 
   Table query(const std::string& sql) const;
   std::string value(const std::string& sql) const { return query(sql).at(0).at(0); }

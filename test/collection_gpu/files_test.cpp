@@ -2,7 +2,7 @@
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
-#include "collection_gpu/album.hpp"
+#include "collection_gpu/tagged_files.hpp"
 
 namespace annex::test {
 namespace {
@@ -11,60 +11,6 @@ namespace fs = std::filesystem;
 using namespace std::string_literals;
 
 ANNEX_SUITE(CollectionFiles);
-
-std::string bigEndian(size_t value, int bytes) {
-  std::string text;
-  while (bytes-- > 0) text += static_cast<char>(value >> 8 * bytes);
-  return text;
-}
-
-enum Tag {
-  kOrientation = 0x112,
-  kFocalLength = 0x920a,
-  kTakenWidth = 0xa002,
-  kTakenHeight = 0xa003,
-  kResolution = 0xa20e,
-  kResolutionUnit = 0xa210,
-  kEquivalentFocalLength = 0xa405
-};
-
-// A TIFF structure with the make, a model of three letters, a quarter turn, and these tags.
-std::string exifWith(const std::string& model, const std::map<Tag, size_t>& tags) {
-  const auto entry = [](int tag, int type, int count, const std::string& value) {
-    return bigEndian(tag, 2) + bigEndian(type, 2) + bigEndian(count, 4) + value;
-  };
-  std::string text = "MM\0*\0\0\0\x08\0\x04"s + entry(0x10f, 2, 4, "Foo\0"s) +
-                     entry(0x110, 2, 4, model + '\0') + entry(kOrientation, 3, 1, "\0\x06\0\0"s) +
-                     entry(0x8769, 4, 1, bigEndian(62, 4)) + bigEndian(0, 4) +
-                     bigEndian(tags.size(), 2);
-  const size_t end = text.size() + 12 * tags.size() + 4;
-  std::string fractions;
-  for (const auto& [tag, value] : tags) {
-    if (tag == kFocalLength || tag == kResolution) {
-      text += entry(tag, 5, 1, bigEndian(end + fractions.size(), 4));
-      fractions += bigEndian(10 * value, 4) + bigEndian(10, 4);
-    } else {
-      text += entry(tag, 3, 1, bigEndian(value << 16, 4));
-    }
-  }
-  return text + bigEndian(0, 4) + fractions;
-}
-
-std::string jpegWith(const std::string& exif, const cv::Mat& image) {
-  return encoded(".jpg", image)
-      .insert(2, "\xff\xe1" + bigEndian(exif.size() + 8, 2) + "Exif\0\0"s + exif);
-}
-
-std::string pngWith(const std::string& exif, const cv::Mat& image) {
-  uint32_t check = ~0U;
-  for (const char byte : "eXIf" + exif) {
-    check ^= static_cast<uint8_t>(byte);
-    for (int bit = 0; bit < 8; ++bit) check = check >> 1 ^ (check % 2) * 0xedb88320U;
-  }
-  constexpr size_t kEndOfHeader = 33;
-  return encoded(".png", image)
-      .insert(kEndOfHeader, bigEndian(exif.size(), 4) + "eXIf" + exif + bigEndian(~check, 4));
-}
 
 // Uncompressed.
 std::string turnedTiff(const cv::Mat& image, int orientation) {
@@ -114,6 +60,7 @@ TEST_P(CollectionFiles, EveryKindOfFileGivesTheFeaturesOfItsStoredPixels) {
   std::map<std::string, std::string> files{
       {"plain.jpg", jpeg},
       {"padded.jpg", std::string(jpeg).insert(jpeg.size() - 2, 100, '\0') + "a film follows"},
+      {"unended.jpg", jpeg.substr(0, jpeg.size() - 2)},
       {"turned.jpg", jpegWith(exifWith("One", {}), colour)},
       {"progressive.jpg", encoded(".jpg", colour, {cv::IMWRITE_JPEG_PROGRESSIVE, 1})},
       {"misnamed.png", jpeg},
@@ -181,56 +128,6 @@ TEST_P(CollectionFiles, RandomDamageEndsInFeaturesOrAWarning) {
   EXPECT_EQ(summary.images.size() + summary.warnings.size(), 200U);
 }
 
-TEST_P(CollectionFiles, ExifGivesTheFocalLengthAndSharesCameras) {
-  Album album;
-  const cv::Mat image = Walk{{80, 60}}.view(0);
-  const std::string phone = exifWith("One", {{kFocalLength, 5}, {kEquivalentFocalLength, 28}});
-  const auto reflex = [&](size_t width, size_t height) {
-    return jpegWith(exifWith("Two", {{kFocalLength, 50},
-                                     {kResolution, 20},
-                                     {kResolutionUnit, 3},
-                                     {kTakenWidth, width},
-                                     {kTakenHeight, height}}),
-                    image);
-  };
-  const double wide = 28 / 43.27 * 100;
-  const std::vector<std::tuple<std::string, int, double, bool>> photos{
-      {jpegWith(phone, image), 1, wide, true},
-      {encoded(".jpg", image), 2, 96, false},
-      {encoded(".jpg", image), 3, 96, false},
-      {pngWith(phone, image), 1, wide, true},
-      {jpegWith(phone, image.t()), 4, wide, true},
-      {jpegWith(exifWith("One", {{kFocalLength, 9}, {kEquivalentFocalLength, 56}}), image), 5,
-       2 * wide, true},
-      {reflex(80, 60), 6, 100, true},
-      {jpegWith(exifWith("Old", {{kFocalLength, 50}}), image), 7, 96, false},
-      {jpegWith(exifWith("Old", {{kFocalLength, 50}}), image), 7, 96, false}};
-  // One at a time, so that sharing must hold from run to run.
-  for (size_t i = 0; i < photos.size(); ++i) {
-    const auto& [file, camera, focalLength, isKnown] = photos[i];
-    album.put(cv::format("%zu.jpg", i), file);
-    album.run();
-    const auto row = album
-                         .query(
-                             "SELECT camera_id, params, prior_focal_length FROM images JOIN "
-                             "cameras USING (camera_id) ORDER BY image_id")
-                         .at(i);
-    EXPECT_EQ(row[0], std::to_string(camera)) << i;
-    EXPECT_NEAR(valuesOf<double>(row[1]).at(0), focalLength, 1e-9) << i;
-    EXPECT_EQ(row[2], isKnown ? "1" : "0") << i;
-  }
-
-  CollectionOptions options;
-  options.singleCamera = true;
-  options.camera = "OPENCV";
-  album.put("0.jpg", reflex(160, 120));
-  album.useDatabase("single.db");
-  EXPECT_TRUE(warns(album.run(options), "4.jpg: is 60x80 but the shared camera is 80x60"));
-  ASSERT_EQ(album.value("SELECT count(*) FROM cameras"), "1");
-  EXPECT_EQ(valuesOf<double>(album.value("SELECT params FROM cameras")),
-            (std::vector<double>{50, 50, 40, 30, 0, 0, 0, 0}));
-}
-
 TEST_P(CollectionFiles, MasksAndTransparencyKeepFeaturesOut) {
   const Album album(4);
   cv::Mat left = cv::Mat::zeros(180, 240, CV_8U);
@@ -256,10 +153,56 @@ TEST_P(CollectionFiles, MasksAndTransparencyKeepFeaturesOut) {
     EXPECT_EQ(rightmost < 101, name != "3.png") << name;
     EXPECT_EQ(album.keypoints(name).size(), 40U) << name;
   }
-  EXPECT_TRUE(failsWith("with another mask", [&] {
+  EXPECT_TRUE(failsWith("was made with masks on, not off", [&] {
     options.masks.clear();
     album.run(options);
   }));
+}
+
+TEST_P(CollectionFiles, OneMaskServesAll) {
+  const Album album(2);
+  cv::Mat left = cv::Mat::zeros(180, 240, CV_8U);
+  left.colRange(0, 100) = 255;
+  album.put("mask.png", encoded(".png", left));
+  CollectionOptions options;
+  options.masks = album.folder() + "/mask.png";
+  ASSERT_EQ(album.run(options).images.size(), 2U);
+  for (const cv::Vec6f& row : album.keypoints("1.png")) ASSERT_LT(row[0], 101);
+}
+
+TEST_P(CollectionFiles, DeepImagesOfLittleContrastHaveFeatures) {
+  const Album album(1);
+  const auto put = [&](const std::string& name, int depth, double low, double high,
+                       double highlight) {
+    cv::Mat values;
+    Walk().view(0).convertTo(values, depth, (high - low) / 255, low);
+    values({9, 9, 3, 3}) = highlight;
+    album.put(name, encoded(".tif", values));
+  };
+  put("kelvin.tif", CV_16U, 29000, 29600, 29600);
+  put("frost.tif", CV_32F, -25, -5, -5);
+  put("glint.tif", CV_32F, 0, 1, 500);
+  EXPECT_EQ(album.run().verifiedPairs.size(), 6U);
+  for (const char* name : {"kelvin.tif", "frost.tif", "glint.tif"})
+    EXPECT_GT(album.keypoints(name).size(), album.keypoints("0.png").size() * 9 / 10) << name;
+}
+
+TEST_P(CollectionFiles, APanoramaIsLeftOutAndAWidePhotographIsNot) {
+  const Album album;
+  const cv::Mat paint = Walk{{400, 400}}.view(0);
+  cv::Mat_<cv::Vec2f> places(150, 300);
+  places.forEach([](cv::Vec2f& place, const int* at) {
+    const double radius = 150 * std::sin((at[0] + 0.5) * CV_PI / 150);
+    place = cv::Vec2d(200 + radius * std::cos(at[1] * CV_PI / 150),
+                      200 + radius * std::sin(at[1] * CV_PI / 150));
+  });
+  cv::Mat sphere;
+  cv::remap(paint, sphere, places, cv::noArray(), cv::INTER_LINEAR);
+  album.put("sphere.png", encoded(".png", sphere));
+  album.put("wide.png", encoded(".png", paint({0, 100, 300, 150})));
+  const CollectionSummary summary = album.run();
+  EXPECT_EQ(summary.images, std::vector{"wide.png"s});
+  EXPECT_TRUE(warns(summary, "360-degree panorama"));
 }
 
 #ifdef ANNEX_WITH_NVJPEG

@@ -7,6 +7,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "collection_gpu/album.hpp"
+#include "support/room.hpp"
 #include "support/scene.hpp"
 
 namespace annex::test {
@@ -188,6 +189,65 @@ TEST_P(CollectionMatching, NamesAPlaneAndAWatermark) {
   const cv::Vec3d found = cv::Matx33d(&plane.H.at(0)) * cv::Vec3d(100.5, 200.5, 1);
   const cv::Vec3d expected = truth * cv::Vec3d(100, 200, 1);
   EXPECT_LT(cv::norm(found / found[2] - expected / expected[2] - cv::Vec3d(0.5, 0.5, 0)), 0.15);
+}
+
+TEST_P(CollectionMatching, StoresGuidedMatchesInBothTables) {
+  const Walk walk{{320, 240}};
+  const auto inliersWith = [&](bool guided) {
+    const Album album(3, walk);
+    CollectionOptions options;
+    options.guided = guided;
+    album.run(options);
+    const auto matches =
+        valuesOf<cv::Vec2i>(album.value("SELECT data FROM matches ORDER BY pair_id"));
+    const Geometry pair = checkedPair(album, walk);
+    for (const cv::Vec2i& match : pair.inliers)
+      EXPECT_EQ(std::count(matches.begin(), matches.end(), match), 1);
+    return pair.inliers.size();
+  };
+  EXPECT_GT(inliersWith(true), inliersWith(false));
+}
+
+// A chain of pairs has no triangles, and so no third views.
+TEST_P(CollectionMatching, DropsTheGuidedMatchesThatThirdViewsRefute) {
+  Album album;
+  const Room room;
+  for (int i = 0; i < 6; ++i)
+    album.put(cv::format("%d.png", i), encoded(".png", room.photograph({}, aroundTheBoxes(7 * i))));
+  CollectionOptions options;
+  options.cameraPerFolder = true;
+  const auto inliersOfNeighbours = [&] {
+    album.run(options);
+    size_t inliers = 0;
+    for (int id = 1; id < 6; ++id) inliers += album.geometry(id, id + 1).inliers.size();
+    return inliers;
+  };
+  const size_t checked = inliersOfNeighbours();
+  album.useDatabase("chain.db");
+  options.sequential = 1;
+  const size_t unchecked = inliersOfNeighbours();
+  EXPECT_LT(checked, unchecked);
+  EXPECT_GT(checked, 0.97 * unchecked);
+}
+
+TEST_P(CollectionMatching, ABackdropLosesToWhatMovesButAStillCameraKeepsItsPair) {
+  const Album album;
+  const auto put = [&](const std::string& name, const cv::Mat& subject) {
+    cv::Mat frame = makeScene({480, 360}, 30);
+    subject.copyTo(frame({120, 90, 240, 180}));
+    album.put(name, encoded(".png", frame));
+  };
+  for (int i = 0; i < 2; ++i) put(cv::format("%d.png", i), Walk().view(4 * i));
+  put("2.png", Walk().view(0) + 1);
+  const CollectionSummary summary = album.run();
+  EXPECT_EQ(summary.backdropPairs, 2);
+  EXPECT_EQ(summary.stillPairs, 1);
+  const auto first = album.keypoints("0.png");
+  const auto second = album.keypoints("1.png");
+  const Geometry pair = album.geometry(1, 2);
+  EXPECT_GT(pair.inliers.size(), 40U);
+  for (const cv::Vec2i& match : pair.inliers)
+    EXPECT_GT(cv::norm(placeOf(first[match[0]]) - placeOf(second[match[1]])), 2);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "collection_gpu/album.hpp"
+#include "support/scene.hpp"
 
 namespace annex::test {
 namespace {
@@ -45,9 +46,9 @@ TEST_P(CollectionPairs, AListIsReadAsPeopleSaveIt) {
   int count = 0;
   for (const char* list :
        {"a.png day 1/b, c.png\nd.png a.png\na.png d.png\ne.png e.png\ne.png broken.png",
-        "\xef\xbb\xbf"
-        "a.png\tday 1\\b, c.png\r\n\r\n# a comment\r\n  D.PNG\t./a.png \r\n",
+        "\ufeffa.png\tday 1\\b, c.png\r\n\r\n# a comment\r\n  D.PNG\t./a.png \r\n",
         "Pairs to match\nfirst,second\n,\n\"a.png\",\"day 1/b, c.png\"\n\"d.png\",\"a.png\"\n",
+        "a.png,\"day 1/b, c.png\",0.93\nd.png a.png 17\n",
         "a.png; day 1/b, c.png;\rd.png|a.png\r"}) {
     putContent(options.pairsFile, list);
     album.useDatabase(std::to_string(++count));
@@ -90,12 +91,21 @@ TEST_P(CollectionPairs, RetrievalFindsTheOtherViewsOfAScene) {
   EXPECT_EQ(album.run(options).triedPairs, 16 * 15 / 2);
 }
 
-TEST_P(CollectionPairs, ALargeCollectionGetsRetrievalByDefault) {
-  const Album album(2);
-  for (int i = 0; i < 299; ++i) putSpecks(album, {cv::format("speck%d.png", i)});
-  const CollectionSummary summary = album.run();
-  EXPECT_LE(summary.triedPairs, 301 * 50);
-  EXPECT_EQ(summary.verifiedPairs.size(), 1U);
+TEST_P(CollectionPairs, TheDefaultJoinsGroupsOfNearDuplicates) {
+  const Album album;
+  const cv::Mat scene = makeScene({240, 72}, 4);
+  cv::RNG rng(1);
+  for (int i = 0; i < 120; ++i) {
+    cv::Mat noise(72, 96, CV_8U);
+    rng.fill(noise, cv::RNG::UNIFORM, 0, 4);
+    album.put(cv::format("%d/%d.png", i % 3, i),
+              encoded(".png", scene.colRange(24 * (i % 3), 24 * (i % 3) + 96) + noise));
+  }
+  CollectionOptions options;
+  options.maxFeatures = 60;
+  const CollectionSummary summary = album.run(options);
+  EXPECT_EQ(summary.groups.size(), 1U);
+  EXPECT_LT(summary.triedPairs, 120 * 119 / 4);
 }
 
 }  // namespace

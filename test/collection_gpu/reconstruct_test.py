@@ -24,7 +24,7 @@ def true_rotations(scenes):
 def check(models, truth, images):
     (model,) = models.values()
     assert model.num_reg_images() == images
-    assert model.num_points3D() > 3000, model.num_points3D()
+    assert model.num_points3D() > 600 * images, model.num_points3D()
     assert model.compute_mean_reprojection_error() < 0.5
     # All images must need the same rotation from the model's frame to the true one.
     frames = [
@@ -43,17 +43,18 @@ def main():
     pycolmap.logging.minloglevel = 2
     truth = true_rotations(scenes)
     files = sorted((scenes / "images/fountain").iterdir())
+    counts = (5, 7) if os.environ.get("ANNEX_TEST_FULL") == "1" else (3, 4)
     with tempfile.TemporaryDirectory() as work:
         photos, database = Path(work, "photos"), Path(work, "database.db")
         photos.mkdir()
         # The mapper migrates the database, so the second round adds to the latest layout.
-        for count in (5, 7):
+        for count in counts:
             for file in files[:count]:
                 shutil.copyfile(file, photos / file.name)
             subprocess.run([sys.argv[1], photos, "-o", database, "--single-camera"], check=True)
             check(pycolmap.incremental_mapping(database, photos, work), truth, count)
         assert pycolmap.calibrate_view_graph(database)
-        check(pycolmap.global_mapping(database, photos, work), truth, 7)
+        check(pycolmap.global_mapping(database, photos, work), truth, counts[-1])
     return 0
 
 

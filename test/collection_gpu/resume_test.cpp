@@ -1,4 +1,6 @@
 // Interrupted runs, additions, shared work, and databases that must be left alone.
+#include <fstream>
+
 #include "collection_gpu/album.hpp"
 
 namespace annex::test {
@@ -30,8 +32,8 @@ TEST_P(CollectionResume, RunsThatAreCutShortAddUpToAWholeOne) {
 
     options.memory = 256;
     album.useDatabase(cv::format("pieces%d.db", neighbours));
-    const auto briefly = [](const CollectionProgress& at) {
-      return at.stage == CollectionProgress::Stage::Retrieval || at.done < 3;
+    const auto briefly = [](const ProgressReport& at) {
+      return at.unit == std::string("photographs indexed") || at.done < 3;
     };
     int runs = 1;
     while (runs < 20 && album.run(options, briefly).cancelled) ++runs;
@@ -48,12 +50,10 @@ TEST_P(CollectionResume, NewPhotographsLeaveTheOldRowsAlone) {
   album.run();
   const auto before = album.content();
   album.put("+first.png", encoded(".png", Walk().view(3)));
-  fs::remove(album.folder() + "/1.png");
   const CollectionSummary summary = album.run();
   EXPECT_EQ(summary.newImages, 1);
   EXPECT_EQ(summary.newPairs, 3);
   EXPECT_EQ(summary.verifiedPairs.size(), 6U);
-  EXPECT_TRUE(warns(summary, "kept in the database: 1.png"));
   const auto after = album.content();
   for (const char* table :
        {"images", "keypoints", "descriptors", "matches", "two_view_geometries"}) {
@@ -69,15 +69,11 @@ TEST_P(CollectionResume, AddsToTheLayoutsOfLaterColmaps) {
        {"PRAGMA journal_mode = WAL", "ALTER TABLE descriptors RENAME TO old",
         "CREATE TABLE descriptors (image_id INTEGER PRIMARY KEY, type NOT NULL, rows, cols, data)",
         "INSERT INTO descriptors SELECT image_id, 0, rows, cols, data FROM old",
-        "ALTER TABLE two_view_geometries ADD COLUMN camera1 BLOB",
-        "CREATE TABLE frames (frame_id)"})
+        "ALTER TABLE two_view_geometries ADD COLUMN camera1 BLOB"})
     album.query(change);
   album.put("2.png", encoded(".png", Walk().view(2)));
   EXPECT_EQ(album.run().verifiedPairs.size(), 3U);
-  album.query("INSERT INTO frames VALUES (1)");
-  EXPECT_EQ(album.run().newImages, 0);
-  album.put("3.png", encoded(".png", Walk().view(3)));
-  EXPECT_TRUE(failsWith("rigs or frames", [&] { album.run(); }));
+  EXPECT_EQ(album.value("SELECT count(*) FROM frames"), "3");
 }
 
 TEST_P(CollectionResume, RefusesWhatItWouldSpoilAndChangesNothing) {
@@ -96,28 +92,52 @@ TEST_P(CollectionResume, RefusesWhatItWouldSpoilAndChangesNothing) {
            {"DROP TABLE images", "is not a COLMAP database"},
            {"INSERT INTO images (name, camera_id) VALUES ('x.jpg', 1)", "features of x.jpg"},
            {"UPDATE keypoints SET rows = 5 WHERE image_id = 2", "features of 1.png"},
-           {"DELETE FROM descriptors WHERE image_id = 2", "features of 1.png"},
-           {"UPDATE annex_settings SET value = 2 WHERE name = 'formatVersion'",
-            "format version 2"}}) {
+           {"UPDATE annex_settings SET value = 3 WHERE name = 'formatVersion'",
+            "format version 3"}}) {
     album.query(change);
     refuses(words);
   }
   putContent(album.database(), encoded(".png", Walk().view(0)));
   refuses("not a database");
   refuses("max features 8192, not 131072", cramped());
-  album.put("1.png", encoded(".png", Walk().view(4)));
-  refuses("1.png: the database was made from another photograph");
   for (const char* name : {"/0.png", "/1.png"}) fs::remove(album.folder() + name);
   refuses("of another folder");
+  CollectionOptions options = cramped();
+  options.overwrite = true;
+  EXPECT_EQ(album.run(options).images, std::vector<std::string>{"2.png"});
+}
+
+TEST_P(CollectionResume, FollowsTheFolderAndClearedMatches) {
+  const Album album(4);
+  album.run();
+  fs::remove(album.folder() + "/1.png");
+  fs::rename(album.folder() + "/2.png", album.folder() + "/renamed.png");
+  album.put("3.png", encoded(".png", Walk().view(4)));
+  const CollectionSummary summary = album.run();
+  EXPECT_EQ(summary.images, (std::vector<std::string>{"0.png", "renamed.png", "3.png"}));
+  EXPECT_EQ(summary.newImages, 1);
+  EXPECT_EQ(summary.newPairs, 2);
+  EXPECT_TRUE(warns(summary, "removed from the database: 1.png"));
+  for (const std::string table :
+       {"keypoints", "descriptors", "matches", "two_view_geometries", "frames"})
+    EXPECT_EQ(album.value("SELECT count(*) FROM " + table), "3") << table;
+  for (const std::string table : {"matches", "two_view_geometries"}) {
+    album.query("DELETE FROM " + table);
+    EXPECT_EQ(album.run().newPairs, 3) << table;
+  }
 }
 
 TEST_P(CollectionResume, ASecondRunIsKeptOutAndAnExceptionLosesNothing) {
   const Album album(3);
-  const auto interrupt = [&](const CollectionProgress& at) {
+  const auto interrupt = [&](const ProgressReport& at) {
     if (at.done == 2) album.run();
     return true;
   };
-  EXPECT_TRUE(failsWith("another run is writing", [&] { album.run({}, interrupt); }));
+  EXPECT_TRUE(failsWith("is open elsewhere", [&] { album.run({}, interrupt); }));
+  {
+    const std::ifstream other(album.database());
+    EXPECT_TRUE(failsWith("is open elsewhere in this process", [&] { album.run(); }));
+  }
   EXPECT_EQ(album.run().newImages, 1);
 }
 

@@ -1,11 +1,11 @@
-// COLMAP's camera models.
+// Makes the camera of a photograph.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <opencv2/core.hpp>
+#include <annex/scene.hpp>
 
 namespace annex::collection {
 
@@ -13,20 +13,11 @@ namespace annex::collection {
 struct Shot {
   cv::Size size;
   double focalLength = 0;  // pixels; 0 if unknown
+  bool isTrusted = false;  // whether that is more than a guess
+  bool isCropped = false;
   // Equal for photographs of one make, model, focal length and size. Empty if those are unknown.
   std::string cameraKey;
-};
-
-struct Camera {
-  int model = 0;
-  cv::Size size;
-  std::vector<double> parameters;
-  bool hasKnownFocalLength = false;
-
-  // Zeros unless the focal length and the model are known.
-  cv::Matx33d matrix() const;
-  // Moves pixels to where a camera with that matrix and no distortion would see them.
-  void undistort(std::vector<cv::Point2f>& pixels) const;
+  std::optional<cv::Vec3d> gps;
 };
 
 // CollectionOptions::camera, parsed.
@@ -41,7 +32,7 @@ class CameraChoice {
   std::optional<Camera> cameraFor(const Shot& shot) const;
 
  private:
-  int model_ = 0;
+  CameraModel model_;
   std::vector<double> parameters_;
 };
 

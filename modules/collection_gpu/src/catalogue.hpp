@@ -1,4 +1,4 @@
-// What a database holds, apart from the features and matches themselves.
+// The images and cameras that a database holds, apart from the features themselves.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,6 @@
 #include <annex/collection_gpu.hpp>
 
 #include "database/writer.hpp"
-#include "pairs/schedule.hpp"
 
 namespace annex::collection {
 
@@ -18,37 +17,38 @@ class Catalogue {
   Catalogue(Database& database, const CollectionOptions& options);
 
   int size() const { return static_cast<int>(images_.size()); }
-  Image image(int index) const;
+  const StoredImage& stored(int index) const { return images_[index]; }
+  const Camera& cameraOf(int index) const { return cameras_.at(images_[index].cameraId).camera; }
+  Image image(int index) const { return {images_[index].id, images_[index].name, cameraOf(index)}; }
   std::vector<std::string> names() const;
   std::optional<int> indexOf(const std::string& name) const;
+  std::optional<int> indexOf(int id) const;
   // The images that have been matched with fewer of those that look like them.
   std::vector<int> imagesWithFewer(int neighbours) const;
-  Pairs triedPairs() const;
-
-  // The photographs that are not stored yet. Throws if a stored one has been replaced.
-  std::vector<Photo> newAmong(const std::vector<Photo>& photos, Warnings& warnings) const;
 
   // Returns why the photograph cannot be added, or nothing.
-  std::string addImage(const std::string& name, int64_t fingerprint, Extraction extraction,
-                       Writer& writer);
-  void addPairs(const MatchTask& task, std::vector<PairResult> results, Writer& writer);
+  std::string addImage(const std::string& name, const Fingerprint& fingerprint,
+                       Extraction extraction, Writer& writer);
 
-  void describe(CollectionSummary& summary) const;
+  // The groups of images that are taken to have one focal length only because they share a folder
+  // and a size, upright or turned.
+  std::vector<std::vector<int>> presumedGroups() const;
+  // Gives each of these a camera of its own, and returns the change that stores that.
+  Writer::Change separate(const std::vector<int>& images);
 
  private:
   void remember(StoredImage image);
-  // Nothing if a user has deleted one of its images.
-  std::optional<cv::Vec2i> indicesOf(const StoredPair& pair) const;
+  std::string keyOf(const std::string& name, const Shot& shot) const;
+  int nextCameraId() const { return cameras_.empty() ? 1 : cameras_.rbegin()->first + 1; }
 
   CameraChoice choice_;
-  bool sharesOneCamera_;
+  const CollectionOptions& options_;
   std::vector<StoredImage> images_;
   std::unordered_map<std::string, int> indexByName_;
   std::unordered_map<int, int> indexById_;
   int lastImageId_;
   std::map<int, StoredCamera> cameras_;
   std::unordered_map<std::string, int> cameraByKey_;
-  std::vector<StoredPair> pairs_;
 };
 
 }  // namespace annex::collection

@@ -18,11 +18,15 @@ CollectionMatcher::CollectionMatcher(CollectionOptions options) : options_(std::
                        0, 64);
   for (const int device : options_.devices)
     detail::requireRange(owner, "a device", device, 0, INT_MAX);
+  const bool isSingle = options_.singleCamera || CameraChoice(options_.camera).hasParameters();
+  detail::require(
+      int{isSingle} + int{options_.cameraPerFolder} + int{options_.cameraPerImage} <= 1, owner,
+      ": choose only one of a single camera, a camera per folder and a camera per image");
   options_.camera = CameraChoice(options_.camera).text();
 }
 
 CollectionSummary CollectionMatcher::run(const std::string& folder, const std::string& database,
-                                         const Callback& progress) const {
+                                         const ProgressCallback& progress) const {
   std::vector<int> devices = options_.devices;
   if (devices.empty()) devices.push_back(Stream::Null().device());
   Workers workers;
@@ -33,7 +37,7 @@ CollectionSummary CollectionMatcher::run(const std::string& folder, const std::s
 
 CollectionSummary detail::runOnRanks(const CollectionMatcher& matcher, Ranks& ranks,
                                      const std::string& folder, const std::string& database,
-                                     const CollectionMatcher::Callback& progress) {
+                                     const ProgressCallback& progress) {
   const CollectionOptions& options = matcher.options();
   int device = -1;
   if (!options.devices.empty()) {

@@ -15,6 +15,8 @@ struct Budget {
   size_t decoding() const { return total / 8; }
   // On the host: results that wait to be written.
   size_t writing() const { return total / 16; }
+  // On the host: descriptors that retrieval will need, and then matches that wait to be checked.
+  size_t holding() const { return total / 8; }
 
   size_t total;
 };

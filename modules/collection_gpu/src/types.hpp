@@ -25,6 +25,16 @@ struct Photo {
   uint64_t bytes = 0;
 };
 
+// Hashes that tell whether a photograph or its mask has changed.
+struct Fingerprint {
+  int64_t tail = 0;  // of the last 64 KiB
+  int64_t head = 0;  // of the size and of the tags before that; 0 if unknown
+
+  bool agreesWith(const Fingerprint& other) const {
+    return tail == other.tail && (head == other.head || head == 0 || other.head == 0);
+  }
+};
+
 // As COLMAP stores them: pixel centres are at halves, in the photograph's full size.
 struct Features {
   cv::Mat keypoints;  // x, y and a 2 x 2 affine shape
@@ -53,27 +63,42 @@ struct MatchTask {
   std::vector<cv::Vec2i> pairs;
 };
 
-// COLMAP's numbers.
-enum class Configuration : int {
-  Failed = 0,
-  Calibrated = 2,
-  Uncalibrated = 3,
-  PlanarOrPanoramic = 6,
-  Watermark = 7
-};
-
-// A matrix that was not found is 0.
-struct PairGeometry {
-  Configuration configuration = Configuration::Failed;
-  cv::Matx33d fundamental;
-  cv::Matx33d essential;
-  cv::Matx33d homography;
+// Matches that are at the same place in both images.
+struct Stillness {
+  int count = 0;
+  // If true, the pair also has matches that move, and only those were kept. If false and `count` is
+  // not 0, the pair was verified by the still ones.
+  bool isBackdrop = false;
 };
 
 struct PairResult {
   std::vector<cv::Vec2i> matches;
   std::vector<cv::Vec2i> inliers;
+  // From the guided search. They become inliers only after a third view has been asked.
+  std::vector<cv::Vec2i> candidates;
   PairGeometry geometry;
+  Stillness stillness;
+
+  // Adds to the inliers, whose keypoints they must not use, and to the matches, in which they
+  // replace any outlier with the same keypoint.
+  void accept(const std::vector<cv::Vec2i>& more);
+  size_t bytes() const {
+    return sizeof *this + sizeof(cv::Vec2i) * (matches.size() + inliers.size() + candidates.size());
+  }
+};
+
+// Marks the keypoints that some matches use.
+class UsedKeypoints {
+ public:
+  explicit UsedKeypoints(const std::vector<cv::Vec2i>& matches);
+  bool touch(const cv::Vec2i& match) const { return has(0, match[0]) || has(1, match[1]); }
+
+ private:
+  bool has(int side, size_t keypoint) const {
+    return keypoint < isUsed_[side].size() && isUsed_[side][keypoint] != 0;
+  }
+
+  std::vector<char> isUsed_[2];
 };
 
 }  // namespace annex::collection

@@ -14,7 +14,8 @@ namespace annex {
 /// The settings of CollectionMatcher.
 ///
 /// The pairs are those of `allPairs`, `sequential`, `neighbours` and `pairsFile` together. If none
-/// of the four is set, up to 300 photographs get all pairs, and more get 50 neighbours each.
+/// of the four is set, up to 100 photographs get all pairs. More get those that are alike, near by
+/// name or near by GPS, and then those that close loops or join groups.
 struct CollectionOptions {
   enum class JpegDecoder {
     Auto,    ///< the GPU's decoder, if it has one and the folder repays its start-up
@@ -22,7 +23,8 @@ struct CollectionOptions {
     Cpu,
   };
 
-  /// A folder in which the mask of `a/b.jpg` is `a/b.jpg.png` or `a/b.png`. Black is ignored.
+  /// A folder in which the mask of `a/b.jpg` is `a/b.jpg.png` or `a/b.png`. Or one file, which is
+  /// the mask of all. Black is ignored.
   std::string masks;
   /// A COLMAP camera model, such as `OPENCV`. If its parameters follow, as in
   /// `PINHOLE,1200,1200,960,540`, all photographs share that camera.
@@ -45,14 +47,19 @@ struct CollectionOptions {
   /// exceed it.
   int memory = 4096;
   JpegDecoder jpegDecoder = JpegDecoder::Auto;
+
+  bool cameraPerFolder =
+      false;  ///< the photographs of one folder and size share a camera, whatever they say
+  bool cameraPerImage = false;
+  bool overwrite = false;  ///< empties the database first
+  /// Empties it only if it is ours, and was made with other settings or from other photographs.
+  bool overwriteIfDifferent = false;
 };
 
-struct CollectionProgress {
-  enum class Stage { Extraction, Retrieval, Matching };
-
-  Stage stage = Stage::Extraction;
-  int64_t done = 0;  ///< photographs or, in Matching, pairs
-  int64_t total = 0;
+/// A photograph that could not be used.
+struct LeftOut {
+  std::string name;
+  std::string reason;
 };
 
 /// What the database holds after a run.
@@ -76,6 +83,14 @@ struct CollectionSummary {
   /// What was left out and why, a sentence each.
   std::vector<std::string> warnings;
   bool cancelled = false;
+
+  int cameras = 0;
+  int guessedFocalLengths = 0;  ///< cameras whose focal length is only a guess
+  int gpsPositions = 0;
+  int64_t stillPairs = 0;  ///< verified pairs between which nothing has moved
+  int64_t backdropPairs =
+      0;  ///< verified pairs whose still matches were left out for the moving ones
+  std::vector<LeftOut> leftOut;  ///< each also has a warning
 };
 
 /// Does the work of COLMAP's feature extractor and matchers.
@@ -86,22 +101,38 @@ struct CollectionSummary {
 /// | Pairs | 50 million, which is all pairs of 10,000 photographs |
 class ANNEX_API CollectionMatcher {
  public:
-  /// Called on the caller's thread. Returning false ends the run, which keeps its work so far.
-  using Callback = std::function<bool(const CollectionProgress&)>;
-
   /// Throws if a setting is out of range.
   explicit CollectionMatcher(CollectionOptions options = {});
 
   const CollectionOptions& options() const { return options_; }
 
   /// Adds the photographs of `folder` and its subfolders to `database`, and then the pairs that it
-  /// lacks. However a run ends, the database is valid and the next run goes on from there. Throws,
-  /// and changes nothing, if the database has other features or was made with other settings.
+  /// lacks. It follows photographs that were deleted, renamed or changed. However a run ends, the
+  /// database is valid and the next run goes on from there. Throws, and changes nothing, if the
+  /// database has other features or was made with other settings. `progress` counts photographs and
+  /// then pairs; a run that it ends keeps its work so far.
   CollectionSummary run(const std::string& folder, const std::string& database,
-                        const Callback& progress = {}) const;
+                        const ProgressCallback& progress = {}) const;
 
  private:
   CollectionOptions options_;
 };
+
+/// A video, from whatever decodes it, such as a cv::VideoCapture.
+struct VideoSource {
+  /// Gives the next frame, grey or BGR with 8 bits. Returns false at the end.
+  using Reader = std::function<bool(cv::Mat& frame)>;
+
+  std::string name;              ///< which starts the name of each frame's file
+  std::function<Reader()> open;  ///< starts from the first frame; called twice if `count` is given
+};
+
+/// Chooses sharp frames of the videos by how far the view has moved, and writes them to `folder` as
+/// `NAME-000123.jpg`. It removes other frames that it wrote of them, and refuses a folder that has
+/// anyone else's files of such names. With `count`, that many are chosen from all the videos
+/// together. Returns the names of the files, or nothing if `progress` cancelled.
+ANNEX_API std::vector<std::string> extractFrames(const std::vector<VideoSource>& videos,
+                                                 const std::string& folder, int count = 0,
+                                                 const ProgressCallback& progress = {});
 
 }  // namespace annex

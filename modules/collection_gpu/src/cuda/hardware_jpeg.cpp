@@ -1,8 +1,11 @@
 #include "cuda/hardware_jpeg.hpp"
 
+#include <array>
 #include <condition_variable>
 #include <deque>
 #include <future>
+#include <map>
+#include <optional>
 #include <thread>
 #include <unordered_set>
 
@@ -14,7 +17,6 @@
 #include <annex/detail/error.hpp>
 
 namespace annex::collection {
-namespace {
 
 struct Request {
   std::string_view file;
@@ -24,6 +26,8 @@ struct Request {
   const unsigned char* bytes() const { return reinterpret_cast<const unsigned char*>(file.data()); }
 };
 
+namespace {
+
 template <typename T>
 using Owned = std::unique_ptr<T, nvjpegStatus_t (*)(T*)>;
 
@@ -32,6 +36,9 @@ using Owned = std::unique_ptr<T, nvjpegStatus_t (*)(T*)>;
 // Its device must be current.
 class Decoder {
  public:
+  // The width, height and chroma subsampling, which all files of a batch must share.
+  using Kind = std::array<int, 3>;
+
   explicit Decoder(int device) : stream_(Backend::CUDA, device) {
     nvjpegHandle_t handle = nullptr;
     check(ANNEX_NVJPEG(nvjpegCreateEx)(NVJPEG_BACKEND_HARDWARE, nullptr, nullptr, 0, &handle));
@@ -39,21 +46,30 @@ class Decoder {
     nvjpegJpegStream_t header = nullptr;
     check(ANNEX_NVJPEG(nvjpegJpegStreamCreate)(handle, &header));
     header_.reset(header);
-    renewState();
   }
 
-  bool takes(const Request& request) {
+  // Nothing if the CPU must decode the file.
+  std::optional<Kind> kindOf(const Request& request) {
+    constexpr size_t kMostKinds = 8;
     int refusal = 1;
-    return ANNEX_NVJPEG(nvjpegJpegStreamParseHeader)(handle_.get(), request.bytes(),
-                                                     request.file.size(),
-                                                     header_.get()) == NVJPEG_STATUS_SUCCESS &&
-           ANNEX_NVJPEG(nvjpegDecodeBatchedSupported)(handle_.get(), header_.get(), &refusal) ==
-               NVJPEG_STATUS_SUCCESS &&
-           refusal == 0;
+    nvjpegChromaSubsampling_t sampling{};
+    if (ANNEX_NVJPEG(nvjpegJpegStreamParseHeader)(handle_.get(), request.bytes(),
+                                                  request.file.size(),
+                                                  header_.get()) != NVJPEG_STATUS_SUCCESS ||
+        ANNEX_NVJPEG(nvjpegDecodeBatchedSupported)(handle_.get(), header_.get(), &refusal) !=
+            NVJPEG_STATUS_SUCCESS ||
+        refusal != 0 ||
+        ANNEX_NVJPEG(nvjpegJpegStreamGetChromaSubsampling)(header_.get(), &sampling) !=
+            NVJPEG_STATUS_SUCCESS)
+      return std::nullopt;
+    const Kind kind{request.size.width, request.size.height, sampling};
+    return states_.size() < kMostKinds || states_.count(kind) > 0 ? std::optional(kind)
+                                                                  : std::nullopt;
   }
 
   // An image is empty if it may be damaged, and all are if the batch fails.
-  std::vector<GpuMat> decode(const std::vector<Request>& batch) {
+  std::vector<GpuMat> decode(const std::vector<Request>& batch, const Kind& kind) {
+    nvjpegJpegState* state = stateFor(kind);
     std::vector<GpuMat> images;
     std::vector<const unsigned char*> files;
     std::vector<size_t> lengths;
@@ -65,11 +81,11 @@ class Decoder {
       planes.push_back({{image.data}, {image.step}});
     }
     const bool succeeded =
-        ANNEX_NVJPEG(nvjpegDecodeBatchedInitialize)(handle_.get(), state_.get(),
+        ANNEX_NVJPEG(nvjpegDecodeBatchedInitialize)(handle_.get(), state,
                                                     static_cast<int>(batch.size()), 1,
                                                     NVJPEG_OUTPUT_Y) == NVJPEG_STATUS_SUCCESS &&
         ANNEX_NVJPEG(nvjpegDecodeBatched)(
-            handle_.get(), state_.get(), files.data(), lengths.data(), planes.data(),
+            handle_.get(), state, files.data(), lengths.data(), planes.data(),
             static_cast<cudaStream_t>(stream_.cudaPtr())) == NVJPEG_STATUS_SUCCESS;
     stream_.waitForCompletion();
     for (GpuMat& image : images) {
@@ -77,7 +93,7 @@ class Decoder {
     }
     if (succeeded) return images;
     // After a failure, a state can refuse all later batches.
-    renewState();
+    states_.erase(kind);
     return std::vector<GpuMat>(batch.size());
   }
 
@@ -102,10 +118,14 @@ class Decoder {
                       : detail::concat("nvJPEG could not start (status ", status, ")"));
   }
 
-  void renewState() {
+  // Each kind has planes of its own, so what an unfinished image is left with ends as an earlier
+  // image did.
+  nvjpegJpegState* stateFor(const Kind& kind) {
+    if (const auto found = states_.find(kind); found != states_.end()) return found->second.get();
     nvjpegJpegState_t state = nullptr;
     check(ANNEX_NVJPEG(nvjpegJpegStateCreate)(handle_.get(), &state));
-    state_.reset(state);
+    states_.emplace(kind, Owned<nvjpegJpegState>(state, ANNEX_NVJPEG(nvjpegJpegStateDestroy)));
+    return state;
   }
 
   detail::DynamicLibrary library_{detail::concat("libnvjpeg.so.", NVJPEG_VER_MAJOR),
@@ -114,7 +134,7 @@ class Decoder {
   std::unordered_set<std::string> ends_;
   Owned<nvjpegHandle> handle_{nullptr, ANNEX_NVJPEG(nvjpegDestroy)};
   Owned<nvjpegJpegStream> header_{nullptr, ANNEX_NVJPEG(nvjpegJpegStreamDestroy)};
-  Owned<nvjpegJpegState> state_{nullptr, ANNEX_NVJPEG(nvjpegJpegStateDestroy)};
+  std::map<Kind, Owned<nvjpegJpegState>> states_;
 };
 
 #undef ANNEX_NVJPEG
@@ -165,9 +185,9 @@ class HardwareJpeg::Service {
       const detail::DeviceScope scope(device);
       Decoder decoder(device);
       moveTo(Phase::Running);
-      for (; fill(batch, decoder); batch.clear()) {
+      for (Decoder::Kind kind{}; fill(batch, kind, decoder); batch.clear()) {
         if (batch.empty()) continue;
-        std::vector<GpuMat> images = decoder.decode(batch);
+        std::vector<GpuMat> images = decoder.decode(batch, kind);
         for (size_t i = 0; i < batch.size(); ++i) batch[i].pixels.set_value(std::move(images[i]));
       }
     } catch (...) {
@@ -177,13 +197,15 @@ class HardwareJpeg::Service {
   }
 
   // Returns false at the end.
-  bool fill(std::vector<Request>& batch, Decoder& decoder) {
+  bool fill(std::vector<Request>& batch, Decoder::Kind& kind, Decoder& decoder) {
     constexpr size_t kBytesPerPixel = 3;  // nvJPEG's own planes
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return !waiting_.empty() || phase_ == Phase::Ended; });
     for (size_t bytes = 0; !waiting_.empty() && bytes < budget_; waiting_.pop_front()) {
       Request& request = waiting_.front();
-      if (decoder.takes(request)) {
+      if (const std::optional<Decoder::Kind> own = decoder.kindOf(request)) {
+        if (!batch.empty() && *own != kind) break;
+        kind = *own;
         bytes += kBytesPerPixel * request.size.area();
         batch.push_back(std::move(request));
       } else {

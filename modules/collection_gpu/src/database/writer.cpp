@@ -47,6 +47,11 @@ Features Writer::features(const Image& image) {
   return database_.features(image);
 }
 
+PairResult Writer::pair(const StoredPair& stored) {
+  const std::scoped_lock lock(databaseMutex_);
+  return database_.pair(stored);
+}
+
 void Writer::write() {
   try {
     for (;;) {

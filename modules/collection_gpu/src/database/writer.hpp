@@ -29,6 +29,8 @@ class Writer {
   void flush();
   // Reads an image that was submitted before. For several threads.
   Features features(const Image& image);
+  // Reads a pair that has been stored. For several threads.
+  PairResult pair(const StoredPair& stored);
   // Says that the changes so far hold all images.
   void endImages();
 

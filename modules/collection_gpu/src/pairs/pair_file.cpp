@@ -92,7 +92,14 @@ Pairs readPairFile(const std::string& path, const std::vector<Photo>& photos, Wa
     rest.remove_prefix(std::min(end + (rest.substr(end, 2) == "\r\n" ? 2 : 1), rest.size()));
     const std::string place = path + ", line " + std::to_string(number) + ": ";
     require(line.size() <= kLongestLine, place, "is longer than ", kLongestLine, " bytes");
-    const Reading reading = readLine(line, names, place);
+    Reading reading = readLine(line, names, place);
+    // A third column holds a score or a count.
+    if (const size_t last = line.find_last_of(kSeparators);
+        !reading.pair && last != std::string_view::npos) {
+      const bool isNumber =
+          line.find_first_not_of("0123456789.+-eE", last + 1) == std::string_view::npos;
+      if (isNumber) reading = readLine(trimmed(line.substr(0, last)), names, place);
+    }
     if (reading.pair) {
       const cv::Vec2i pair = *reading.pair;
       if (pair[0] != pair[1]) pairs.push_back(pairOf(pair[0], pair[1]));

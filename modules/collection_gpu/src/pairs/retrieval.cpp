@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include <annex/detail/parallel_for.hpp>
 #include <annex/detail/sequencer.hpp>
 #include <annex/features2d_gpu.hpp>
 
@@ -18,7 +19,7 @@ constexpr int kWords = 64;
 constexpr int kSampledImages = 256;
 constexpr int kSampledRows = 32768;
 constexpr int kRounds = 10;
-constexpr int kThreads = 4;
+constexpr int kThreads = 8;
 constexpr int kBlockImages = 8192;  // whose signatures are on the device at once
 
 // A row of cv::DMatch per query.
@@ -51,18 +52,21 @@ struct Clusters {
 cv::Mat someRowsOf(const cv::Mat& rows, int most) {
   cv::Mat some(std::min(most, rows.rows), rows.cols, rows.type());
   for (int i = 0; i < some.rows; ++i)
-    rows.row(static_cast<int>(int64_t{rows.rows} * i / some.rows)).copyTo(some.row(i));
+    std::copy_n(rows.ptr(static_cast<int>(int64_t{rows.rows} * i / some.rows)), rows.cols,
+                some.ptr(i));
   return some;
 }
 
 // By k-means. Empty if the sampled images have no features.
 cv::Mat learnWords(const Retrieval& job, Stream& stream) {
   const int images = std::min(job.images, kSampledImages);
-  cv::Mat sample;
-  for (int i = 0; i < images; ++i) {
+  std::vector<cv::Mat> parts(images);
+  detail::parallelFor(images, [&](int i) {
     const auto image = static_cast<int>(int64_t{job.images} * i / images);
-    sample.push_back(someRowsOf(job.descriptorsOf(image), kSampledRows / images));
-  }
+    parts[i] = someRowsOf(job.descriptorsOf(image), kSampledRows / images);
+  });
+  cv::Mat sample;
+  for (const cv::Mat& part : parts) sample.push_back(part);
   cv::Mat words = someRowsOf(sample, kWords);
   for (int round = 0; round < kRounds; ++round) {
     const Clusters clusters(sample, words, stream);
@@ -107,15 +111,22 @@ void mergeNearest(const cv::Mat& table, int firstImage, size_t most,
   }
 }
 
+cv::Mat blockOf(const cv::Mat& signatures, const std::vector<int>& images, size_t first) {
+  cv::Mat block(static_cast<int>(std::min<size_t>(kBlockImages, images.size() - first)),
+                signatures.cols, CV_8U);
+  for (int i = 0; i < block.rows; ++i) signatures.row(images[first + i]).copyTo(block.row(i));
+  return block;
+}
+
 }  // namespace
 
-bool addSimilarPairs(const Retrieval& job, const std::vector<int>& queries, int neighbours,
-                     Pairs& pairs) {
+std::optional<cv::Mat> signaturesOf(const Retrieval& job) {
   std::vector<Stream> streams;
   streams.reserve(kThreads);
   for (int i = 0; i < kThreads; ++i) streams.push_back(streamOn(job.device));
+  if (!job.progress(0)) return std::nullopt;
   const cv::Mat words = learnWords(job, streams[0]);
-  if (words.empty()) return true;
+  if (words.empty()) return cv::Mat::zeros(job.images, 1, CV_8U);
   cv::Mat signatures(job.images, static_cast<int>(words.total()), CV_8U);
   const bool finished = detail::mapInOrder(
       job.images, kThreads,
@@ -126,32 +137,32 @@ bool addSimilarPairs(const Retrieval& job, const std::vector<int>& queries, int 
         signature.copyTo(signatures.row(static_cast<int>(image)));
         return job.progress(static_cast<int>(image) + 1);
       });
-  if (!finished) return false;
+  return finished ? std::optional(signatures) : std::nullopt;
+}
 
-  const int wanted = std::min(neighbours, job.images - 1) + 1;  // an image finds itself too
+std::vector<std::vector<int>> mostAlike(const cv::Mat& signatures, const std::vector<int>& queries,
+                                        const std::vector<int>& candidates, int count, int device) {
+  Stream stream = streamOn(device);
+  const int wanted = std::min(count, signatures.rows - 1) + 1;  // an image finds itself too
+  std::vector<std::vector<int>> found;
   for (size_t first = 0; first < queries.size(); first += kBlockImages) {
-    std::vector<std::vector<cv::DMatch>> lists(
-        std::min<size_t>(kBlockImages, queries.size() - first));
-    cv::Mat gathered;
-    for (size_t i = 0; i < lists.size(); ++i)
-      gathered.push_back(signatures.row(queries[first + i]));
-    const GpuMat block(gathered, streams[0]);
-    for (int image = 0; image < job.images; image += kBlockImages) {
-      const cv::Mat train = signatures.rowRange(image, std::min(image + kBlockImages, job.images));
-      mergeNearest(nearestOf(block, train, std::min(wanted, train.rows), streams[0]), image, wanted,
-                   lists);
-      if (!job.progress(job.images)) return false;
+    const GpuMat block(blockOf(signatures, queries, first), stream);
+    std::vector<std::vector<cv::DMatch>> lists(block.rows);
+    for (size_t start = 0; start < candidates.size(); start += kBlockImages) {
+      const cv::Mat train = blockOf(signatures, candidates, start);
+      mergeNearest(nearestOf(block, train, std::min(wanted, train.rows), stream),
+                   static_cast<int>(start), wanted, lists);
     }
     for (size_t i = 0; i < lists.size(); ++i) {
-      const int query = queries[first + i];
-      int taken = 0;
+      std::vector<int>& images = found.emplace_back();
       for (const cv::DMatch& match : lists[i]) {
-        if (match.trainIdx != query && taken++ < neighbours)
-          pairs.push_back(pairOf(query, match.trainIdx));
+        const int image = candidates[match.trainIdx];
+        if (image != queries[first + i] && images.size() < static_cast<size_t>(count))
+          images.push_back(image);
       }
     }
   }
-  return true;
+  return found;
 }
 
 }  // namespace annex::collection

@@ -1,11 +1,11 @@
 // Finds the images that look alike, by VLAD over a vocabulary learned from the collection itself.
+// The results are the same on every back end.
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include <annex/core.hpp>
-
-#include "pairs/schedule.hpp"
 
 namespace annex::collection {
 
@@ -16,9 +16,11 @@ struct Retrieval {
   std::function<bool(int done)> progress;           // false cancels
 };
 
-// Pairs each of `queries` with the `neighbours` other images that look most like it. The result is
-// the same on every back end. Returns false if it was cancelled.
-bool addSimilarPairs(const Retrieval& job, const std::vector<int>& queries, int neighbours,
-                     Pairs& pairs);
+// A row per image, or nothing if it was cancelled.
+std::optional<cv::Mat> signaturesOf(const Retrieval& job);
+
+// For each of `queries`, up to `count` others among `candidates`, the most alike first.
+std::vector<std::vector<int>> mostAlike(const cv::Mat& signatures, const std::vector<int>& queries,
+                                        const std::vector<int>& candidates, int count, int device);
 
 }  // namespace annex::collection

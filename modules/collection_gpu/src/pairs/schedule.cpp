@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <tuple>
 
 #include <annex/detail/error.hpp>
@@ -22,7 +23,8 @@ void addAllPairs(int images, Pairs& pairs) {
   }
 }
 
-void addSequentialPairs(const std::vector<std::string>& names, int following, Pairs& pairs) {
+void addSequentialPairs(const std::vector<std::string>& names, int following, int farthest,
+                        Pairs& pairs) {
   std::vector<int> order(names.size());
   std::iota(order.begin(), order.end(), 0);
   std::sort(order.begin(), order.end(),
@@ -30,21 +32,63 @@ void addSequentialPairs(const std::vector<std::string>& names, int following, Pa
   for (size_t a = 0; a < order.size(); ++a) {
     for (size_t b = a + 1; b < order.size() && b <= a + following; ++b)
       pairs.push_back(pairOf(order[a], order[b]));
+    for (int64_t gap = 2 * int64_t{following}; gap > 0 && gap <= farthest && a + gap < order.size();
+         gap *= 2)
+      pairs.push_back(pairOf(order[a], order[a + gap]));
   }
 }
 
-Pairs pendingPairs(Pairs wanted, Pairs done) {
-  const auto isLess = [](const cv::Vec2i& a, const cv::Vec2i& b) {
+// The images are sorted along the axis on which they spread most, and each search goes outward
+// there until no nearer one can come.
+void addNearbyPairs(const std::vector<std::optional<cv::Vec3d>>& positions,
+                    const std::vector<int>& queries, int count, Pairs& pairs) {
+  constexpr double kEarthRadius = 6371000;
+  std::vector<int> order;
+  cv::Mat_<cv::Vec3d> places(static_cast<int>(positions.size()), 1, cv::Vec3d());
+  cv::Mat_<uchar> isPlaced(places.size(), 0);
+  for (int image = 0; image < places.rows; ++image) {
+    const std::optional<cv::Vec3d>& position = positions[image];
+    if (!position) continue;
+    const cv::Vec3d angles = *position * (CV_PI / 180);
+    // Altitudes are too noisy to help.
+    places(image) =
+        kEarthRadius * cv::Vec3d(std::cos(angles[0]) * std::cos(angles[1]),
+                                 std::cos(angles[0]) * std::sin(angles[1]), std::sin(angles[0]));
+    isPlaced(image) = 1;
+    order.push_back(image);
+  }
+  if (order.empty()) return;
+  cv::Scalar mean;
+  cv::Scalar spread;
+  cv::meanStdDev(places, mean, spread, isPlaced);
+  const auto axis = static_cast<int>(std::max_element(spread.val, spread.val + 3) - spread.val);
+  const auto isBefore = [&](int a, int b) {
+    return std::pair(places(a)[axis], a) < std::pair(places(b)[axis], b);
+  };
+  std::sort(order.begin(), order.end(), isBefore);
+  for (const int query : queries) {
+    if (isPlaced(query) == 0) continue;
+    std::set<std::pair<double, int>> nearest;
+    const auto consider = [&](int other) {
+      const bool isFull = nearest.size() == static_cast<size_t>(count);
+      if (isFull && std::abs(places(other)[axis] - places(query)[axis]) >= nearest.rbegin()->first)
+        return false;
+      nearest.emplace(cv::norm(places(other) - places(query)), other);
+      if (isFull) nearest.erase(std::prev(nearest.end()));
+      return true;
+    };
+    const auto own = std::lower_bound(order.begin(), order.end(), query, isBefore);
+    for (auto next = own + 1; next != order.end() && consider(*next);) ++next;
+    for (auto next = own; next != order.begin() && consider(*(next - 1));) --next;
+    for (const auto& entry : nearest) pairs.push_back(pairOf(query, entry.second));
+  }
+}
+
+void removeRepeats(Pairs& pairs) {
+  std::sort(pairs.begin(), pairs.end(), [](const cv::Vec2i& a, const cv::Vec2i& b) {
     return std::pair(a[0], a[1]) < std::pair(b[0], b[1]);
-  };
-  std::sort(wanted.begin(), wanted.end(), isLess);
-  std::sort(done.begin(), done.end(), isLess);
-  const auto isDone = [&](const cv::Vec2i& pair) {
-    return std::binary_search(done.begin(), done.end(), pair, isLess);
-  };
-  wanted.erase(std::remove_if(wanted.begin(), std::unique(wanted.begin(), wanted.end()), isDone),
-               wanted.end());
-  return wanted;
+  });
+  pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
 }
 
 std::vector<std::vector<int>> groupsOf(const Pairs& pairs, int images) {

@@ -1,6 +1,7 @@
 // Lists pairs of images, and orders them so that few images are needed at a time.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,11 +18,17 @@ inline cv::Vec2i pairOf(int a, int b) { return {std::min(a, b), std::max(a, b)};
 void requirePairCount(int64_t count);
 
 void addAllPairs(int images, Pairs& pairs);
-// Each image with the `following` ones by name.
-void addSequentialPairs(const std::vector<std::string>& names, int following, Pairs& pairs);
+// Each image with the `following` ones by name, and with those at twice, four times and so on that
+// distance, up to `farthest`.
+void addSequentialPairs(const std::vector<std::string>& names, int following, int farthest,
+                        Pairs& pairs);
+// Each of `queries` that has a position with the `count` nearest others. A position is a latitude,
+// a longitude and an altitude.
+void addNearbyPairs(const std::vector<std::optional<cv::Vec3d>>& positions,
+                    const std::vector<int>& queries, int count, Pairs& pairs);
 
-// Those of `wanted` that are not in `done`, each once.
-Pairs pendingPairs(Pairs wanted, Pairs done);
+// Sorts them, and keeps each once.
+void removeRepeats(Pairs& pairs);
 
 // Puts the pairs between any two blocks of `blockSize` images together. Images that are paired
 // share a block where they can, whatever their names.

@@ -1,4 +1,4 @@
-// Finds the photographs of a folder.
+// Finds the photographs of a folder, and their masks.
 #pragma once
 
 #include "types.hpp"
@@ -13,8 +13,12 @@ bool comesBefore(const std::string& a, const std::string& b);
 std::vector<Photo> listPhotos(const std::string& folder, const std::string& masks,
                               const std::string& database, Warnings& warnings);
 
-// A hash of the ends of the photograph's file and its mask's. It tells a replaced photograph from a
-// copied one or one with edited tags, without reading all of it.
-int64_t fingerprintOf(const Photo& photo);
+// Of the photograph of this name; empty if it has none.
+std::string maskPathOf(const std::string& masks, const std::string& name);
+
+// What is left of `visible` under the mask at `path`. Either may be empty.
+cv::Mat withMask(const cv::Mat& visible, const std::string& path, cv::Size size);
+
+Fingerprint fingerprintOf(const Photo& photo);
 
 }  // namespace annex::collection

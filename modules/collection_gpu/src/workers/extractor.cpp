@@ -6,17 +6,19 @@
 #include <annex/detail/error.hpp>
 #include <annex/detail/files.hpp>
 
+#include <annex/imageio/jpeg.hpp>
 #include "cuda/hardware_jpeg.hpp"
 #include "cuda/reduce.hpp"
-#include "images/jpeg.hpp"
 #include "photos/exif.hpp"
+#include "photos/listing.hpp"
+#include "photos/panorama.hpp"
 #include "workers/worker.hpp"
 
 namespace annex::collection {
 namespace {
 
-using images::JpegFile;
-using images::kMostFileBytes;
+using imageio::JpegFile;
+using imageio::kMostFileBytes;
 using JpegDecoder = CollectionOptions::JpegDecoder;
 
 // A sixth of OpenCV's, so that plain surfaces get keypoints too.
@@ -71,19 +73,6 @@ cv::Mat toColmap(const std::vector<cv::KeyPoint>& points, cv::Size from, cv::Siz
   return rows;
 }
 
-cv::Mat readMask(const std::string& path, cv::Size size) {
-  cv::Mat mask;
-  try {
-    mask = images::decodeMask(detail::readFile(path, kMostFileBytes));
-  } catch (const cv::Exception& error) {
-    if (error.code != cv::Error::StsBadArg) throw;
-    detail::reject("its mask ", error.err);
-  }
-  detail::require(mask.size() == size, "its mask is ", detail::sizeText(mask.size()),
-                  " but its stored pixels are ", detail::sizeText(size));
-  return mask;
-}
-
 }  // namespace
 
 // One of the two images is set.
@@ -106,8 +95,8 @@ Extractor::Extractor(const CollectionOptions& options, int device, const Budget&
       cache_(cache),
       // On the CPU, decoded images come out of the same memory as SIFT's.
       decoding_(device < 0 ? budget.decoding() : budget.total / 2),
-      lanes_(device < 0 ? cv::getNumThreads() : kGpuLanes, budget.sift(),
-             [device] { return Lane{streamOn(device), makeSift()}; }) {
+      lanes_(device < 0 ? cv::getNumThreads() : kGpuLanes,
+             [device] { return std::make_unique<Lane>(Lane{streamOn(device), makeSift()}); }) {
   if (options.jpegDecoder != JpegDecoder::Nvjpeg) return;
   detail::require(device >= 0, "nvJPEG was asked for, but it needs the CUDA back end");
 #ifdef ANNEX_WITH_NVJPEG
@@ -138,7 +127,7 @@ GpuMat Extractor::decodeOnGpu([[maybe_unused]] std::string_view file,
 }
 
 void Extractor::release() {
-  lanes_.clear();
+  lanes_.freeIdle([](const Lane& /*lane*/) { return true; });
 #ifdef ANNEX_WITH_NVJPEG
   if (hardware_) hardware_->stop();
 #endif
@@ -149,8 +138,8 @@ Extractor::Pixels Extractor::decode(const std::string& file) {
   if (!JpegFile::isOne(file)) {
     constexpr size_t kUsualCompression = 8;
     pixels.allowance = decoding_.hold(kUsualCompression * file.size());
-    const images::Decoded decoded =
-        images::decode(file, images::Colours::Grey, images::Frame::Stored);
+    const imageio::Decoded decoded =
+        imageio::decode(file, imageio::Colours::Grey, imageio::Frame::Stored);
     pixels.hasMorePictures = decoded.hasMorePictures;
     pixels.onHost = decoded.pixels;
     pixels.mask = decoded.visible;
@@ -158,8 +147,9 @@ Extractor::Pixels Extractor::decode(const std::string& file) {
   }
   JpegFile jpeg(file);
   pixels.allowance = decoding_.hold(file.size() + jpeg.bytesToDecode());
-  if (hardware_ && jpeg.suitsHardware()) pixels.onDevice = decodeOnGpu(file, jpeg.size());
-  if (pixels.onDevice.empty()) pixels.onHost = jpeg.decode(images::Colours::Grey);
+  if (hardware_ && !hasShapeOfPanorama(jpeg.size()) && jpeg.suitsHardware())
+    pixels.onDevice = decodeOnGpu(file, jpeg.size());
+  if (pixels.onDevice.empty()) pixels.onHost = jpeg.decode(imageio::Colours::Grey);
   detail::require(!pixels.size().empty(), "cannot be decoded");
   return pixels;
 }
@@ -176,7 +166,9 @@ Features Extractor::describe(const Photo& photo, Pixels& pixels) {
   Features features;
   GpuFeatures found;
   {
-    const std::shared_ptr<Lane> lane = lanes_.borrow(kSiftBytesPerPixel * size.area());
+    // A lane keeps the memory of the largest image that it has had.
+    lanes_.lowerLimit(budget_.sift() / (kSiftBytesPerPixel * size.area()));
+    const detail::Pool<Lane>::Loan lane = lanes_.borrow();
     Stream& stream = lane->stream;
     const GpuMat image = detail::acquireInput(
         pixels.onDevice.empty() ? cv::_InputArray(pixels.onHost) : pixels.onDevice, stream,
@@ -198,12 +190,12 @@ Extraction Extractor::extract(const Photo& photo, uint64_t jpegBytes) {
   try {
     std::string file = detail::readFile(photo.path, kMostFileBytes);
     Pixels pixels = decode(file);
+    detail::require(!isPanorama(file, pixels.onHost),
+                    "is a 360-degree panorama, which no camera model here describes; cut it into "
+                    "perspective views first");
     result.shot = readShot(std::exchange(file, {}), pixels.size());
     result.hasMorePictures = pixels.hasMorePictures;
-    if (!photo.maskPath.empty()) {
-      const cv::Mat mask = readMask(photo.maskPath, pixels.size());
-      pixels.mask = pixels.mask.empty() ? mask : pixels.mask & mask;
-    }
+    pixels.mask = withMask(pixels.mask, photo.maskPath, pixels.size());
     result.features = describe(photo, pixels);
   } catch (const cv::Exception& error) {
     // Any other failure is the machine's, and ends the run.

@@ -1,10 +1,12 @@
 // From a photograph's file to its features.
 #pragma once
 
+#include <annex/detail/pool.hpp>
+
 #include "plan.hpp"
 #include "types.hpp"
+#include "workers/allowance.hpp"
 #include "workers/feature_cache.hpp"
-#include "workers/limits.hpp"
 
 namespace annex::collection {
 
@@ -39,7 +41,7 @@ class Extractor {
   int cores_;
   FeatureCache& cache_;
   Allowance decoding_;
-  ShrinkingPool<Lane> lanes_;
+  detail::Pool<Lane> lanes_;
   std::once_flag decoderChosen_;
   std::shared_ptr<HardwareJpeg> hardware_;
 };

@@ -65,13 +65,17 @@ class Archive {
   }
 
   void transfer(Photo& v) { (*this)(v.name, v.path, v.maskPath, v.bytes); }
-  void transfer(Shot& v) { (*this)(v.size, v.focalLength, v.cameraKey); }
+  void transfer(Shot& v) {
+    (*this)(v.size, v.focalLength, v.isTrusted, v.isCropped, v.cameraKey, v.gps);
+  }
   void transfer(Features& v) { (*this)(v.keypoints, v.descriptors); }
   void transfer(Extraction& v) { (*this)(v.damage, v.hasMorePictures, v.shot, v.features); }
   void transfer(Camera& v) { (*this)(v.model, v.size, v.parameters, v.hasKnownFocalLength); }
   void transfer(Image& v) { (*this)(v.id, v.name, v.camera); }
   void transfer(MatchTask& v) { (*this)(v.images, v.pairs); }
-  void transfer(PairResult& v) { (*this)(v.matches, v.inliers, v.geometry); }
+  void transfer(PairResult& v) {
+    (*this)(v.matches, v.inliers, v.candidates, v.geometry, v.stillness);
+  }
 
   std::string& message_;
   size_t read_ = 0;

@@ -5,6 +5,7 @@
 #include <annex/detail/arrays.hpp>
 #include <annex/matching_gpu.hpp>
 
+#include "workers/coherence.hpp"
 #include "workers/watermark.hpp"
 
 namespace annex::collection {
@@ -27,6 +28,11 @@ constexpr double kLeastShare = 0.25;
 constexpr int kLeastToGuide = 30;
 constexpr double kLeastShareToGuide = 0.6;
 
+// A match that moves less than kStill pixels stands still, and one that moves over kMoving does
+// not.
+constexpr float kStill = 1;
+constexpr float kMoving = 3;
+
 // The part of GpuMatches that is in use.
 struct HostMatches {
   HostMatches(const GpuMatches& found, Stream& stream)
@@ -46,14 +52,21 @@ struct HostMatches {
   cv::Mat_<cv::Vec2i> rows;
 };
 
+bool isStrong(int inliers, size_t matches, int least, double share) {
+  return inliers >= kSureInliers ||
+         (inliers >= least && inliers >= share * static_cast<double>(matches));
+}
+
+bool isCalibrated(const Camera& camera) { return camera.hasKnownFocalLength && camera.isValid(); }
+
 cv::Matx33d scaling(double scale) { return cv::Matx33d::diag({scale, scale, 1}); }
 
 PairGeometry toColmap(const TwoViewGeometry& fit, double firstScale, double secondScale) {
-  const Configuration configuration =
-      fit.verdict == TwoViewVerdict::Calibrated     ? Configuration::Calibrated
-      : fit.verdict == TwoViewVerdict::Uncalibrated ? Configuration::Uncalibrated
-                                                    : Configuration::PlanarOrPanoramic;
-  return {configuration, scaling(secondScale) * fit.F * scaling(firstScale), fit.E,
+  const PairGeometry::Kind kind =
+      fit.verdict == TwoViewVerdict::Calibrated     ? PairGeometry::Kind::Calibrated
+      : fit.verdict == TwoViewVerdict::Uncalibrated ? PairGeometry::Kind::Uncalibrated
+                                                    : PairGeometry::Kind::PlanarOrPanoramic;
+  return {kind, scaling(secondScale) * fit.F * scaling(firstScale), fit.E,
           scaling(1 / secondScale) * fit.H * scaling(firstScale)};
 }
 
@@ -81,23 +94,67 @@ std::vector<cv::KeyPoint> keypointsOf(const CachedImage& image) {
 
 struct PairMatcher::Batch {
   const CachedImage& image(size_t pair, int side) const { return *images[task.pairs[pair][side]]; }
+  cv::Size sizeOf(size_t pair, int side) const {
+    return task.images[task.pairs[pair][side]].camera.size;
+  }
   bool reaches(size_t pair, int inliers, double share) const {
-    const int found = fits[pair].inliers;
-    return results[pair].geometry.configuration != Configuration::Watermark &&
-           (found >= kSureInliers ||
-            (found >= inliers &&
-             found >= share * static_cast<double>(results[pair].matches.size())));
+    return results[pair].geometry.kind != PairGeometry::Kind::Watermark &&
+           isStrong(fits[pair].inliers, results[pair].matches.size(), inliers, share);
   }
 
-  // Adds those matches whose keypoints are both still free.
-  void addInliers(size_t pair, const std::vector<cv::Vec2i>& more) {
-    std::vector<cv::Vec2i>& inliers = results[pair].inliers;
-    std::vector<char> first(image(pair, 0).points.size());
-    std::vector<char> second(image(pair, 1).points.size());
-    for (const cv::Vec2i& match : inliers) first[match[0]] = second[match[1]] = 1;
-    for (const cv::Vec2i& match : more) {
-      if (first[match[0]] == 0 && second[match[1]] == 0) inliers.push_back(match);
+  // Infinite if the images differ in size.
+  float motionOf(size_t pair, const cv::Vec2i& match) const {
+    if (sizeOf(pair, 0) != sizeOf(pair, 1)) return INFINITY;
+    const cv::Point2f shift = image(pair, 0).points[match[0]] - image(pair, 1).points[match[1]];
+    return std::sqrt(shift.dot(shift));
+  }
+
+  // The matches that move, if the pair also has a backdrop that stands still. In a scene that is
+  // seen from two places, more matches move a little than not at all.
+  std::vector<cv::Vec2i> movingPart(size_t pair, int& still) const {
+    constexpr int kLeastStill = 8;
+    std::vector<cv::Vec2i> moving;
+    still = 0;
+    for (const cv::Vec2i& match : results[pair].matches) {
+      const float motion = motionOf(pair, match);
+      still += motion < kStill ? 1 : 0;
+      if (motion > kMoving) moving.push_back(match);
     }
+    const size_t between = results[pair].matches.size() - moving.size() - still;
+    if (still < kLeastStill || static_cast<size_t>(still) < 2 * between) still = 0;
+    return still > 0 && moving.size() >= kLeastMatches ? moving : std::vector<cv::Vec2i>();
+  }
+
+  // Those of `more` that use no inlier's keypoint, and are no part of a backdrop.
+  std::vector<cv::Vec2i> freeAmong(size_t pair, std::vector<cv::Vec2i> more) const {
+    const UsedKeypoints taken(results[pair].inliers);
+    const auto isUnfit = [&](const cv::Vec2i& match) {
+      return taken.touch(match) ||
+             (results[pair].stillness.isBackdrop && motionOf(pair, match) <= kMoving);
+    };
+    more.erase(std::remove_if(more.begin(), more.end(), isUnfit), more.end());
+    return more;
+  }
+
+  // Takes a fit to `matches`, unless it is too weak. isInlier has an entry for each of them.
+  bool adopt(size_t pair, const TwoViewGeometry& fit, const std::vector<cv::Vec2i>& matches,
+             const uchar* isInlier) {
+    if (!isStrong(fit.inliers, matches.size(), kLeastMatches, kLeastShare)) return false;
+    fits[pair] = fit;
+    PairResult& result = results[pair];
+    result.matches = matches;
+    result.inliers.clear();
+    for (size_t i = 0; i < matches.size(); ++i) {
+      if (isInlier[i] != 0) result.inliers.push_back(matches[i]);
+    }
+    const auto viewOf = [&](int side) {
+      return PointsInFrame{image(pair, side).points,
+                           cv::Size2d(sizeOf(pair, side)) * image(pair, side).scale};
+    };
+    result.geometry = toColmap(fit, image(pair, 0).scale, image(pair, 1).scale);
+    if (isWatermark(viewOf(0), viewOf(1), result.inliers, kTransferThreshold))
+      result.geometry.kind = PairGeometry::Kind::Watermark;
+    return true;
   }
 
   const MatchTask& task;
@@ -121,47 +178,76 @@ void PairMatcher::prepare(const Image& image, const FeatureSource& source, Cache
   cached.points.resize(cached.keypoints.rows);
   for (int i = 0; i < cached.keypoints.rows; ++i)
     cached.points[i] = *cached.keypoints.ptr<cv::Point2f>(i);
-  image.camera.undistort(cached.points);
+  if (isCalibrated(image.camera)) image.camera.undistort(cached.points);
   for (cv::Point2f& point : cached.points) point *= cached.scale;
   cached.onDevice.keypoints.upload(detail::columnOf(cached.points), stream_);
 }
 
-void PairMatcher::matchAndVerify(Batch& batch) {
+std::vector<TwoViewGeometry> PairMatcher::verify(const Batch& batch, cv::InputArray pairs,
+                                                 cv::InputArray matches, GpuMat& mask) {
   std::vector<GpuMat> keypoints;
   std::vector<cv::Matx33d> cameras;
   for (size_t i = 0; i < batch.images.size(); ++i) {
     keypoints.push_back(batch.features[i].keypoints);
-    cameras.push_back(scaling(batch.images[i]->scale) * batch.task.images[i].camera.matrix());
+    const Camera& camera = batch.task.images[i].camera;
+    cameras.push_back(isCalibrated(camera) ? scaling(batch.images[i]->scale) * camera.matrix()
+                                           : cv::Matx33d());
   }
-  GpuMatches found;
-  matcher_->ratioMatchPairsAsync(batch.features, batch.task.pairs, found, kFirstTests, stream_);
   TwoViewOptions verification{TwoViewModel::Auto, kEpipolarThreshold, kTransferThreshold};
   verification.minInliers = kLeastMatches;
   GpuMat geometries;
-  GpuMat mask;
-  estimateTwoViewsAsync(keypoints, found.pairs, found.matches, detail::columnOf(cameras),
-                        geometries, mask, verification, stream_);
+  estimateTwoViewsAsync(keypoints, pairs, matches, detail::columnOf(cameras), geometries, mask,
+                        verification, stream_);
+  return convertTwoViews(geometries, stream_);
+}
 
-  batch.fits = convertTwoViews(geometries, stream_);
+void PairMatcher::matchAndVerify(Batch& batch) {
+  GpuMatches found;
+  matcher_->ratioMatchPairsAsync(batch.features, batch.task.pairs, found, kFirstTests, stream_);
+  GpuMat mask;
+  const std::vector<TwoViewGeometry> fits = verify(batch, found.pairs, found.matches, mask);
   const HostMatches matches(found, stream_);
-  const cv::Mat_<uchar> isInlier = detail::onHost(mask.rowRange(0, matches.rows.rows), stream_);
-  for (size_t pair = 0; pair < batch.fits.size(); ++pair) {
-    PairResult& result = batch.results.emplace_back(PairResult{matches.of(pair), {}, {}});
-    if (result.matches.size() < kLeastMatches) result.matches.clear();
-    if (!batch.reaches(pair, kLeastMatches, kLeastShare)) continue;
-    for (size_t i = 0; i < result.matches.size(); ++i) {
-      if (isInlier(matches.firstRowOf(pair) + static_cast<int>(i)) != 0)
-        result.inliers.push_back(result.matches[i]);
+  const cv::Mat isInlier = detail::onHost(mask.rowRange(0, matches.rows.rows), stream_);
+  batch.fits.resize(fits.size());
+  batch.results.resize(fits.size());
+  for (size_t pair = 0; pair < fits.size(); ++pair) {
+    std::vector<cv::Vec2i> own = matches.of(pair);
+    if (own.size() >= kLeastMatches &&
+        !batch.adopt(pair, fits[pair], own, isInlier.ptr(matches.firstRowOf(pair))))
+      batch.results[pair].matches = std::move(own);
+  }
+}
+
+// A turntable's backdrop, a time stamp or a car's bonnet fits a model perfectly, and would win.
+void PairMatcher::fitMovingMatches(Batch& batch) {
+  std::vector<size_t> chosen;
+  std::vector<cv::Vec4i> pairs;
+  std::vector<cv::Vec2i> rows;
+  for (size_t pair = 0; pair < batch.results.size(); ++pair) {
+    const std::vector<cv::Vec2i> moving =
+        batch.movingPart(pair, batch.results[pair].stillness.count);
+    if (moving.empty()) continue;
+    chosen.push_back(pair);
+    pairs.emplace_back(batch.task.pairs[pair][0], batch.task.pairs[pair][1],
+                       static_cast<int>(rows.size()), static_cast<int>(moving.size()));
+    rows.insert(rows.end(), moving.begin(), moving.end());
+  }
+  if (!chosen.empty()) {
+    GpuMat mask;
+    const std::vector<TwoViewGeometry> fits =
+        verify(batch, detail::columnOf(pairs), detail::columnOf(rows), mask);
+    const cv::Mat isInlier = detail::onHost(mask, stream_);
+    for (size_t i = 0; i < chosen.size(); ++i) {
+      const auto first = rows.begin() + pairs[i][2];
+      batch.results[chosen[i]].stillness.isBackdrop =
+          batch.adopt(chosen[i], fits[i], {first, first + pairs[i][3]}, isInlier.ptr(pairs[i][2]));
     }
-    const auto viewOf = [&](int side) {
-      const CachedImage& image = batch.image(pair, side);
-      const cv::Size2d size = batch.task.images[batch.task.pairs[pair][side]].camera.size;
-      return PointsInFrame{image.points, size * image.scale};
-    };
-    result.geometry =
-        toColmap(batch.fits[pair], batch.image(pair, 0).scale, batch.image(pair, 1).scale);
-    if (isWatermark(viewOf(0), viewOf(1), result.inliers, kTransferThreshold))
-      result.geometry.configuration = Configuration::Watermark;
+  }
+  for (PairResult& result : batch.results) {
+    const bool isVerifiedByStill =
+        !result.inliers.empty() &&
+        2 * static_cast<size_t>(result.stillness.count) > result.inliers.size();
+    if (!result.stillness.isBackdrop && !isVerifiedByStill) result.stillness = {};
   }
 }
 
@@ -179,7 +265,7 @@ void PairMatcher::addTensorMatches(Batch& batch) {
       if (agrees(batch.fits[pair], first.points[match.queryIdx], second.points[match.trainIdx]))
         agreeing.emplace_back(match.queryIdx, match.trainIdx);
     }
-    batch.addInliers(pair, agreeing);
+    batch.results[pair].accept(batch.freeAmong(pair, agreeing));
   }
 }
 
@@ -203,7 +289,12 @@ void PairMatcher::addGuidedMatches(Batch& batch, MatchGuide::Kind kind) {
   GpuMatches found;
   matcher_->guidedMatchPairsAsync(batch.features, pairs, guide, found, kGuidedTests, stream_);
   const HostMatches matches(found, stream_);
-  for (size_t i = 0; i < chosen.size(); ++i) batch.addInliers(chosen[i], matches.of(i));
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    PairResult& result = batch.results[chosen[i]];
+    result.candidates = batch.freeAmong(chosen[i], matches.of(i));
+    keepCoherent(batch.image(chosen[i], 0).points, batch.image(chosen[i], 1).points, result.inliers,
+                 result.candidates);
+  }
 }
 
 std::vector<PairResult> PairMatcher::match(const MatchTask& task, const FeatureSource& source) {
@@ -214,6 +305,7 @@ std::vector<PairResult> PairMatcher::match(const MatchTask& task, const FeatureS
     batch.features.push_back(cached.onDevice);
   }
   matchAndVerify(batch);
+  fitMovingMatches(batch);
   if (options_.tensor) addTensorMatches(batch);
   if (options_.guided) {
     addGuidedMatches(batch, MatchGuide::Kind::Epipolar);

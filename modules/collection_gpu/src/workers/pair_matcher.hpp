@@ -19,7 +19,10 @@ class PairMatcher {
   struct Batch;
 
   void prepare(const Image& image, const FeatureSource& source, CachedImage& cached);
+  std::vector<TwoViewGeometry> verify(const Batch& batch, cv::InputArray pairs,
+                                      cv::InputArray matches, GpuMat& mask);
   void matchAndVerify(Batch& batch);
+  void fitMovingMatches(Batch& batch);
   void addTensorMatches(Batch& batch);
   void addGuidedMatches(Batch& batch, MatchGuide::Kind kind);
 

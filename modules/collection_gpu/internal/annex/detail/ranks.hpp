@@ -29,6 +29,6 @@ class Ranks {
 // and the summary. If it throws, the others wait until Ranks::finish() ends them.
 ANNEX_API CollectionSummary runOnRanks(const CollectionMatcher& matcher, Ranks& ranks,
                                        const std::string& folder, const std::string& database,
-                                       const CollectionMatcher::Callback& progress);
+                                       const ProgressCallback& progress);
 
 }  // namespace annex::detail
