@@ -31,9 +31,12 @@ class BackendTest : public testing::TestWithParam<Backend> {
       GTEST_SKIP() << getCudaUnavailableReason();
     }
     setDefaultBackend(GetParam());
+    setenv("ANNEX_TEST_ALWAYS_GPU", "1", 1);
   }
 
   static bool onGpu() { return GetParam() == Backend::CUDA; }
+  // The cases that would take minutes on a small CPU run there only under ANNEX_TEST_FULL=1.
+  static bool isFullScale() { return onGpu() || isSwitchedOn("ANNEX_TEST_FULL"); }
 };
 
 // Whether `call` throws a cv::Exception whose message has `words` in it.
