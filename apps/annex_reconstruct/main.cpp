@@ -1,0 +1,3 @@
+#include "common/commands.hpp"
+
+int main(int argc, char** argv) { return annex::apps::runReconstruct(argc, argv); }
