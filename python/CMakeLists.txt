@@ -8,17 +8,22 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(annex_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN cvannex
   src/arrays.cpp
+  src/bundle.cpp
   src/collection.cpp
+  src/corners.cpp
   src/features.cpp
   src/geometry.cpp
   src/hmm.cpp
   src/linalg.cpp
   src/matchers.cpp
   src/module.cpp
+  src/objects.cpp
   src/optim.cpp
+  src/pose.cpp
+  src/reconstruction.cpp
   src/search.cpp)
 list(TRANSFORM ANNEX_MODULES PREPEND annex:: OUTPUT_VARIABLE libraries)
-target_link_libraries(annex_python PRIVATE ${libraries})
+target_link_libraries(annex_python PRIVATE ${libraries} annex_commands)
 target_compile_definitions(annex_python PRIVATE ANNEX_PYTHON_VERSION="${PROJECT_VERSION}")
 target_link_options(annex_python
   PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map")

@@ -48,12 +48,43 @@ class Framework:
     def dense(self, array: Array) -> Array:
         return array.copy(order="C")
 
+    def to_numpy(self, array: Array) -> Array:
+        """For an array that is on the host."""
+        return np.asarray(array.get() if is_umat(array) else array)
+
+    def room_for(self, shape: Sequence[int], like: Array) -> Array:
+        """An array for a large result, if the framework must allocate that itself; else None."""
+        return None
+
 
 class _Torch(Framework):
     name = "torch"
 
-    def hand_over(self, *arguments: Any) -> Array:
-        return self.xp.from_dlpack(_core.Array.to_capsule(*arguments))
+    def hand_over(self, result: _core.Array, shape: Any, depth: int, queue: _core.Queue) -> Array:
+        """A copy, because record_stream works only on memory of PyTorch's own allocator."""
+        shared = self.xp.from_dlpack(_core.Array.to_capsule(result, shape, depth, queue))
+        copy = shared.clone()
+        # The original is freed in the order of the queue's stream, which may no longer be current.
+        if self.xp._C._cuda_getCurrentRawStream(shared.get_device()) != queue.address():
+            self.xp.cuda.current_stream(shared.device).synchronize()
+        return copy
+
+    def room_for(self, shape: Sequence[int], like: Array) -> Array:
+        return like.new_empty(shape)
+
+    def to_numpy(self, array: Array) -> Array:
+        array = self._plain(array)
+        return (array.float() if array.dtype == self.xp.bfloat16 else array).numpy()
+
+    def _plain(self, array: Array) -> Array:
+        if array.requires_grad:
+            if self.xp.is_grad_enabled():
+                raise TypeError("cvannex computes no gradients; pass tensor.detach()")
+            array = array.detach()
+        if array.layout != self.xp.strided:
+            raise TypeError("cvannex takes only dense tensors; pass tensor.to_dense()")
+        # A view such as z.conj().imag keeps its sign outside its memory.
+        return array.resolve_neg().resolve_conj() if array.is_neg() or array.is_conj() else array
 
     def is_on_gpu(self, array: Array) -> bool:
         return bool(array.is_cuda)
@@ -67,9 +98,7 @@ class _Torch(Framework):
         return _core.Queue.wrap(self.xp._C._cuda_getCurrentRawStream(device), self)
 
     def export(self, array: Array, queue: _core.Queue) -> Any:
-        if array.requires_grad and self.xp.is_grad_enabled():
-            raise TypeError("cvannex computes no gradients; pass tensor.detach()")
-        return self.xp.to_dlpack(array)
+        return self.xp.to_dlpack(self._plain(array))
 
     def convert(self, array: Array, dtype: str) -> Array:
         return array.to(getattr(self.xp, dtype))
@@ -91,7 +120,18 @@ class _CuPy(Framework):
             return _core.Queue.wrap(stream.ptr, stream)
 
     def export(self, array: Array, queue: _core.Queue) -> Any:
-        return array.__dlpack__(stream=-1)  # The work goes to CuPy's own stream.
+        with array.device:
+            return array.__dlpack__(stream=-1)  # The work goes to CuPy's own stream.
+
+    # CuPy puts a copy on the current GPU, wherever the original is.
+
+    def convert(self, array: Array, dtype: str) -> Array:
+        with array.device:
+            return array.astype(dtype)
+
+    def dense(self, array: Array) -> Array:
+        with array.device:
+            return array.copy(order="C")
 
 
 class _Jax(Framework):
@@ -137,9 +177,17 @@ def is_on_gpu(array: Array) -> bool:
     return _framework_of(array) is not _NUMPY
 
 
+def is_umat(array: object) -> bool:
+    return type(array).__name__ == "UMat"
+
+
 def as_array(array: Array) -> Array:
     """The same array if it is on a GPU, and otherwise as NumPy's."""
-    return array if is_on_gpu(array) else np.asarray(array)
+    kind: type = type(array)
+    if kind is np.ndarray:
+        return array
+    framework = _framework_of_type(kind)
+    return array if framework.is_on_gpu(array) else framework.to_numpy(array)
 
 
 @functools.cache
@@ -158,11 +206,20 @@ def is_real(array: Array) -> bool:
 def on_host(array: Array) -> Array:
     """As a NumPy array, copied from the GPU if it is there."""
     if not is_on_gpu(array):
-        return np.asarray(array)
+        return as_array(array)
     call = Call(array)
     dtype = dtype_of(array) if dtype_of(array) in DEPTHS else call.framework.widest
-    values = call.queue.download(call.take(array, "the array", [dtype], True, rows=array.ndim))
+    rows = min(array.ndim, 1)
+    values = call.queue.download(call.take(array, "the array", [dtype], True, rows=rows))
     return HOST.give(values, array.shape, dtype)
+
+
+def _require_indices(array: Array, name: str) -> None:
+    """That int32 holds every value."""
+    values = on_host(array)
+    wrong = values[~((values >= -(2**31)) & (values < 2**31) & (values == np.floor(values)))]
+    if wrong.size:
+        raise ValueError(f"{name} has {wrong.flat[0]} but must be whole numbers below 2^31")
 
 
 class Call:
@@ -187,6 +244,11 @@ class Call:
     def is_on_gpu(self) -> bool:
         return self.framework is not _NUMPY
 
+    @property
+    def floats(self) -> tuple[str, ...]:
+        """Both types, with the framework's widest last, so that `take` converts to that."""
+        return FLOATS if self.framework.widest == "float64" else FLOATS[::-1]
+
     def take(
         self,
         array: Array,
@@ -199,14 +261,15 @@ class Call:
     ) -> _core.Array:
         """Shares `array` as a matrix, whose rows are its first `rows` axes.
 
-        With `converts`, real numbers of another type become the last of `dtypes`. With `channels`,
+        With `converts`, real numbers of another type become the last of `dtypes`, and if that is int32,
+        they must fit it. With `channels`,
         the last axis is a pixel's channels. None is an empty matrix.
         """
         if array is None:
             return NOTHING
         framework = _framework_of(array)
         if framework is _NUMPY:
-            array = np.asarray(array)
+            array = as_array(array)
             if not array.dtype.isnative:
                 array = array.astype(array.dtype.newbyteorder("="))
         dtype = _name_of(array.dtype)
@@ -214,6 +277,8 @@ class Call:
             if not (converts and is_real(array)):
                 raise TypeError(f"{name} is {dtype} but must be {' or '.join(dtypes)}")
             dtype = dtypes[-1]
+            if dtype == "int32":
+                _require_indices(array, name)
             array = framework.convert(array, dtype)
         if array.ndim < rows + channels:
             raise ValueError(f"{name} has the shape {tuple(array.shape)}, which is too few axes")
@@ -223,7 +288,8 @@ class Call:
             shared = _core.Array.share(
                 framework.export(framework.dense(array), self.queue), *layout
             )
-        assert shared is not None
+        if shared is None:
+            raise ValueError(f"{name} is not aligned to the size of its elements")
         return shared
 
     def take_rows(
@@ -242,10 +308,8 @@ class Call:
     def take_points(self, points: Array, name: str) -> _core.Array:
         points = as_array(points)
         if points.ndim == 3 and 1 in points.shape[:2]:
-            return self.take(points, name, ("float64", "float32"), True, rows=2)
-        if is_on_gpu(points):
-            return self.take_rows(points, name, ("float64", "float32"), True)
-        return self.take_rows(points, name, FLOATS, True)
+            return self.take(points, name, self.floats, True, rows=2)
+        return self.take_rows(points, name, self.floats, True)
 
     def give(self, result: _core.Array, shape: Sequence[int], dtype: str) -> Array:
         """The bytes of `result`, not copied."""

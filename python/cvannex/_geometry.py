@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _core
+from ._arguments import is_number, real
 from ._arrays import Array, Call, on_host
 from ._forms import with_forms
 from ._opencv import FM_RANSAC, RANSAC, USAC_DEFAULT, fill
@@ -34,7 +35,14 @@ def _take_small(call: Call, values: Array) -> _core.Array:
 
 
 def _camera(focal: float, pp: Sequence[float]) -> Array:
-    return [[focal, 0, pp[0]], [0, focal, pp[1]], [0, 0, 1]]
+    if len(pp) != 2:
+        raise ValueError(f"pp has {len(pp)} values but must have 2")
+    return [[focal, 0, real(pp[0], "pp")], [0, focal, real(pp[1], "pp")], [0, 0, 1]]
+
+
+def _take_mask(call: Call, mask: Array) -> _core.Array:
+    is_absent = is_number(mask) or getattr(mask, "size", 1) == 0
+    return call.take(None if is_absent else mask, "the mask", ("uint8", "bool"))
 
 
 def _give(call: Call, result: _core.Array, width: int, dtype: str = "float64") -> Array:
@@ -44,6 +52,8 @@ def _give(call: Call, result: _core.Array, width: int, dtype: str = "float64") -
 def _fit(
     model: str, p: Array, q: Array, request: _core.Request, mask: Array, *cameras: Array
 ) -> _Fit:
+    if p is None or q is None:
+        raise TypeError("the points are None")
     call = Call(p, q)
     points = call.take_points(p, "the first points"), call.take_points(q, "the second points")
     known = [_take_small(call, camera) for camera in cameras]
@@ -194,7 +204,7 @@ def _pose_from(
         raise ValueError("E is None, so findEssentialMat found no model")
     call = Call(p, q)
     points = call.take_points(p, "points1"), call.take_points(q, "points2")
-    mask = call.take(outputs[2], "the mask", ("uint8", "bool"))
+    mask = _take_mask(call, outputs[2])
     count, (R, t, inliers, places) = _core.pose_from(
         _take_small(call, E), *points, _take_small(call, camera), mask, distance, call.queue
     )
@@ -224,6 +234,8 @@ def _pose_focal(
     pp: Sequence[float] = (0, 0),
     mask: Array = None,
 ) -> tuple[Any, ...]:
+    if is_number(R):
+        raise TypeError("recoverPose takes focal and pp by keyword, or after R and t")
     return _pose_from(E, points1, points2, _camera(focal, pp), None, (R, t, mask))
 
 
@@ -263,7 +275,7 @@ def _pose_two_cameras(
         call.take_points(points2, "points2"),
         [_take_small(call, c) for c in (cameraMatrix1, distCoeffs1, cameraMatrix2, distCoeffs2)],
         _request(method, threshold, prob, 0),
-        call.take(mask, "the mask", ("uint8", "bool")),
+        _take_mask(call, mask),
         call.queue,
     )
     results = _give(call, essential, 3), _give(call, rotation, 3), _give(call, shift, 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,13 +10,43 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from . import _core
-from ._arrays import HOST, Array, Call, on_host
-from ._opencv import NORM_HAMMING, NORM_L2, to_matches
+from ._arguments import checked_methods, flag, is_number, real, whole
+from ._arrays import HOST, Array, Call, as_array, dtype_of, on_host
+from ._opencv import (
+    NORM_HAMMING,
+    NORM_HAMMING2,
+    NORM_L1,
+    NORM_L2,
+    NORM_L2SQR,
+    to_match_lists,
+    to_matches,
+)
 
 if TYPE_CHECKING:
     import cv2
 
     _Lists = tuple[tuple[cv2.DMatch, ...], ...]
+
+
+# The first six are in the order of the DESCRIPTOR_MATCHER constants.
+_NORMS = {
+    "FlannBased": NORM_L2,
+    "BruteForce": NORM_L2,
+    "BruteForce-L1": NORM_L1,
+    "BruteForce-Hamming": NORM_HAMMING,
+    "BruteForce-HammingLUT": NORM_HAMMING,
+    "BruteForce-SL2": NORM_L2SQR,
+    "BruteForce-Hamming(2)": NORM_HAMMING2,
+}
+
+
+# Stands for the sets of add(). None is what an image without keypoints has for descriptors.
+_ADDED: Any = ...
+
+
+def _require_radius(radius: float) -> None:
+    if not radius > 2.0**-23:
+        raise ValueError(f"maxDistance is {radius} but must be above {2.0**-23:.2g}, as in cv2")
 
 
 class PairMatches(NamedTuple):
@@ -37,7 +68,30 @@ def _take_mask(call: Call, mask: Array) -> _core.Array:
     return call.take_rows(mask, "the mask", ("uint8", "bool"))
 
 
-class BFMatcher:
+def _require_mask_of(mask: Array, query: Array, train: Array) -> None:
+    if mask is None or query is None or train is None:
+        return
+    shape = tuple(as_array(mask).shape)
+    wanted = (*as_array(query).shape[:1], *as_array(train).shape[:1])
+    if shape != wanted and 0 not in shape + wanted:
+        raise ValueError(f"the mask has the shape {shape} but must be {wanted}")
+
+
+class DescriptorMatcher:
+    """The base of both matchers, and their factory by cv2's names."""
+
+    @staticmethod
+    def create(descriptorMatcherType: str | int) -> BFMatcher:
+        """From a name such as 'BruteForce-Hamming', or a DESCRIPTOR_MATCHER constant."""
+        names = dict(zip(range(1, 7), _NORMS, strict=False))
+        name = names.get(descriptorMatcherType, descriptorMatcherType)  # type: ignore[arg-type]
+        if name not in _NORMS:
+            raise ValueError(f"there is no matcher {name!r}; the names are {', '.join(_NORMS)}")
+        return FlannBasedMatcher() if name == "FlannBased" else BFMatcher(_NORMS[name])
+
+
+@checked_methods
+class BFMatcher(DescriptorMatcher):
     """Exact matching with the results of cv2.BFMatcher. Descriptors are float32 or uint8."""
 
     def __init__(self, normType: int = NORM_L2, crossCheck: bool = False) -> None:
@@ -53,6 +107,9 @@ class BFMatcher:
         """The constructor, by cv2's name."""
         return cls(*arguments, **keywords)
 
+    def _take(self, call: Call, descriptors: Array, name: str) -> _core.Array:
+        return take_descriptors(call, descriptors, name)
+
     def add(self, descriptors: Sequence[Array]) -> None:
         """Adds train sets, which a call without `trainDescriptors` searches."""
         self._sets.extend(descriptors)
@@ -65,6 +122,14 @@ class BFMatcher:
 
     def empty(self) -> bool:
         return not self._sets
+
+    def clone(self, emptyTrainData: bool = False) -> BFMatcher:
+        other = copy.copy(self)
+        other._sets = [] if emptyTrainData else list(self._sets)
+        return other
+
+    def isMaskSupported(self) -> bool:
+        return True
 
     def train(self) -> None:
         """An exact search has nothing to prepare."""
@@ -79,28 +144,28 @@ class BFMatcher:
         radius: float,
         is_compact: bool,
     ) -> _Lists:
-        if train is None and mask is not None or train is not None and masks is not None:
+        if train is _ADDED and mask is not None or train is not _ADDED and masks is not None:
             raise TypeError("mask goes with trainDescriptors, and masks with the sets of add()")
-        sets = self._sets if train is None else [train]
+        sets = self._sets if train is _ADDED else [train]
         allowed = [mask] if mask is not None else masks or []
+        for each, one in zip(allowed, sets, strict=False):
+            _require_mask_of(each, query, one)
         call = Call(query, *sets, *allowed)
         rows, counts = self._native().lists(
-            take_descriptors(call, query, "queryDescriptors"),
-            [take_descriptors(call, each, "trainDescriptors") for each in sets],
+            self._take(call, query, "queryDescriptors"),
+            [self._take(call, each, "trainDescriptors") for each in sets],
             [_take_mask(call, each) for each in allowed],
             k,
             radius,
             bool(is_compact),
             call.queue,
         )
-        matches = to_matches(HOST.give_rows(rows, 4, "int32"))
-        ends = itertools.pairwise(itertools.accumulate(counts, initial=0))
-        return tuple([matches[first:end] for first, end in ends])
+        return to_match_lists(rows, counts)
 
     def match(
         self,
         queryDescriptors: Array,
-        trainDescriptors: Array = None,
+        trainDescriptors: Array = _ADDED,
         mask: Array = None,
         *,
         masks: Sequence[Array] | None = None,
@@ -112,7 +177,7 @@ class BFMatcher:
     def knnMatch(
         self,
         queryDescriptors: Array,
-        trainDescriptors: Array = None,
+        trainDescriptors: Array = _ADDED,
         k: int | None = None,
         mask: Array = None,
         compactResult: bool = False,
@@ -120,16 +185,18 @@ class BFMatcher:
         masks: Sequence[Array] | None = None,
     ) -> _Lists:
         """As in cv2: the `k` nearest of each query."""
-        if k is None and isinstance(trainDescriptors, int | np.integer):
-            trainDescriptors, k = None, int(trainDescriptors)
+        if k is None and is_number(trainDescriptors):
+            trainDescriptors, k = _ADDED, whole(trainDescriptors, "k")
         if k is None:
             raise TypeError("knnMatch needs k")
+        if k < 1:
+            raise ValueError(f"k is {k} but must be at least 1")
         return self._lists(queryDescriptors, trainDescriptors, mask, masks, k, 0, compactResult)
 
     def radiusMatch(
         self,
         queryDescriptors: Array,
-        trainDescriptors: Array = None,
+        trainDescriptors: Array = _ADDED,
         maxDistance: float | None = None,
         mask: Array = None,
         compactResult: bool = False,
@@ -137,10 +204,11 @@ class BFMatcher:
         masks: Sequence[Array] | None = None,
     ) -> _Lists:
         """As in cv2: all within `maxDistance` of each query."""
-        if maxDistance is None and isinstance(trainDescriptors, int | float | np.number):
-            trainDescriptors, maxDistance = None, float(trainDescriptors)
+        if maxDistance is None and is_number(trainDescriptors):
+            trainDescriptors, maxDistance = _ADDED, real(trainDescriptors, "maxDistance")
         if maxDistance is None:
             raise TypeError("radiusMatch needs maxDistance")
+        _require_radius(maxDistance)
         return self._lists(
             queryDescriptors, trainDescriptors, mask, masks, None, maxDistance, compactResult
         )
@@ -151,8 +219,8 @@ class BFMatcher:
         """The N x k train indices, which are -1 where there is no match, and their distances."""
         call = Call(queryDescriptors, trainDescriptors, mask)
         result = self._native().table(
-            take_descriptors(call, queryDescriptors, "queryDescriptors"),
-            take_descriptors(call, trainDescriptors, "trainDescriptors"),
+            self._take(call, queryDescriptors, "queryDescriptors"),
+            self._take(call, trainDescriptors, "trainDescriptors"),
             k,
             _take_mask(call, mask),
             call.queue,
@@ -171,11 +239,13 @@ class BFMatcher:
         self, queryDescriptors: Array, trainDescriptors: Array, maxDistance: float
     ) -> tuple[Array, Array]:
         """M x 2 indices of a query and a train descriptor, and M distances, on the host."""
+        _require_radius(maxDistance)
         call = Call(queryDescriptors, trainDescriptors)
-        query = take_descriptors(call, queryDescriptors, "queryDescriptors")
-        train = take_descriptors(call, trainDescriptors, "trainDescriptors")
-        result, _ = self._native().lists(query, [train], [], None, maxDistance, True, call.queue)
-        rows = HOST.give_rows(result, 4, "int32")
+        query = self._take(call, queryDescriptors, "queryDescriptors")
+        train = self._take(call, trainDescriptors, "trainDescriptors")
+        rows = HOST.give_rows(
+            self._native().within(query, train, maxDistance, call.queue), 4, "int32"
+        )[:-1]
         return rows[:, :2], HOST.as_floats(rows)[:, 3]
 
     def ratioMatchPairsArrays(
@@ -187,7 +257,7 @@ class BFMatcher:
         """
         call = Call(*descriptors)
         ranges, matches, distances = self._native().pairs(
-            [take_descriptors(call, each, "descriptors") for each in descriptors],
+            [self._take(call, each, "descriptors") for each in descriptors],
             call.take_rows(on_host(pairs), "pairs", ("int32",), True, width=2),
             ratio,
             bool(mutual),
@@ -227,22 +297,105 @@ class BFMatcher:
         return to_matches(np.column_stack([matches, images, distances.view(np.int32)]))
 
 
+def _flann_values(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """FLANN insists on one type for each parameter."""
+    reals = (
+        "eps",
+        "cb_index",
+        "target_precision",
+        "build_weight",
+        "memory_weight",
+        "sample_fraction",
+    )
+    flags = "sorted", "explore_all_trees", "reorder"
+    return {
+        name: (real if name in reals else flag if name in flags else _count)(value, name)
+        for name, value in parameters.items()
+        if not isinstance(value, str)  # which names the file of a saved index
+    }
+
+
+def _count(value: Any, name: str) -> int:
+    return int(whole(value, name))
+
+
 class FlannBasedMatcher(BFMatcher):
     """Stands in for cv2's approximate matcher, and finds the true neighbours that it aims at.
 
-    An LSH index selects the Hamming distance. The other parameters trade FLANN's accuracy for its
-    speed, and an exact search meets any of them.
+    Only where that would take longer, as for a large set without a GPU, `match` and `knnMatch` use FLANN with these
+    parameters. An LSH index selects the Hamming distance, and any other takes only float32.
     """
+
+    _parameters: tuple[dict[str, Any], dict[str, Any]] = {}, {}
+    _index: _core.FlannMatcher | None = None  # of the added sets
 
     def __init__(
         self,
         indexParams: Mapping[str, Any] | None = None,
         searchParams: Mapping[str, Any] | None = None,
     ) -> None:
+        if not isinstance(indexParams, Mapping | None) or not isinstance(
+            searchParams, Mapping | None
+        ):
+            raise TypeError(
+                f"indexParams and searchParams are {indexParams!r} and {searchParams!r} but must be dicts"
+            )
+        self._parameters = _flann_values(indexParams or {}), _flann_values(searchParams or {})
         flann_index_lsh = 6
-        is_binary = indexParams is not None and indexParams.get("algorithm") == flann_index_lsh
-        super().__init__(NORM_HAMMING if is_binary else NORM_L2)
+        super().__init__(
+            NORM_HAMMING if self._parameters[0].get("algorithm") == flann_index_lsh else NORM_L2
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_index"}
+
+    def add(self, descriptors: Sequence[Array]) -> None:
+        super().add(descriptors)
+        self._index = None
+
+    def clear(self) -> None:
+        super().clear()
+        self._index = None
+
+    def _lists(
+        self,
+        query: Array,
+        train: Array,
+        mask: Array,
+        masks: Sequence[Array] | None,
+        k: int | None,
+        radius: float,
+        is_compact: bool,
+    ) -> _Lists:
+        sets = self._sets if train is _ADDED else [train]
+        if (
+            k is None
+            or mask is not None
+            or masks
+            or _core.uses_cuda()
+            or Call(query, *sets).is_on_gpu
+        ):
+            return super()._lists(query, train, mask, masks, k, radius, is_compact)
+        index = self._index if train is _ADDED else None
+        index = index or _core.FlannMatcher(
+            *self._parameters,
+            [self._take(HOST, each, "trainDescriptors") for each in sets],
+            train is _ADDED,
+        )
+        if train is _ADDED:
+            self._index = index
+        return to_match_lists(*index.nearest(self._take(HOST, query, "queryDescriptors"), k))
+
+    def _take(self, call: Call, descriptors: Array, name: str) -> _core.Array:
+        is_l2 = self._settings[0] == NORM_L2
+        if is_l2 and descriptors is not None and dtype_of(as_array(descriptors)) == "uint8":
+            raise TypeError(
+                f"{name} is uint8, but FLANN's default index takes float32. For binary descriptors"
+                " such as ORB's use BFMatcher(NORM_HAMMING), or an LSH index: {'algorithm': 6}"
+            )
+        return super()._take(call, descriptors, name)
 
 
 BFMatcher_create = BFMatcher
+DescriptorMatcher_create = DescriptorMatcher.create
 FlannBasedMatcher_create = FlannBasedMatcher

@@ -19,8 +19,8 @@ def _is_watched() -> bool:
 class Meter:
     """Counts `unit`s, as a context. Work that ends within a second shows nothing."""
 
-    def __init__(self, progress: Progress, unit: str) -> None:
-        self.unit = unit
+    def __init__(self, progress: Progress, unit: str = "") -> None:
+        self._unit = unit
         self._progress = progress
         self._due = time.monotonic() + _QUIET_SECONDS
         self._width = 0
@@ -32,14 +32,14 @@ class Meter:
         if self._width:
             self._show("")
 
-    def __call__(self, done: int, total: int, value: float = 0) -> bool:
+    def __call__(self, done: int, total: int, value: float = 0, unit: str = "") -> bool:
         """Returns True, which tells the native code to go on."""
         if callable(self._progress):
             self._progress(done, total)
         elif self._progress is not False and time.monotonic() >= self._due:
             self._due = time.monotonic() + _SECONDS_BETWEEN_LINES
             if self._progress or _is_watched():
-                self._show(f"{done:,}{f' of {total:,}' if total else ''} {self.unit}")
+                self._show(f"{done:,}{f' of {total:,}' if total else ''} {unit or self._unit}")
         return True
 
     def _show(self, line: str) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _core
+from ._arguments import checked_methods
 from ._arrays import Array, Call, as_array
-from ._opencv import CV_8U, CV_32F, NORM_L2, fill, fromKeyPoints, toKeyPoints
+from ._opencv import CV_8U, CV_32F, NORM_L2, fill, fromKeyPoints, gives_umats, toKeyPoints
 
 if TYPE_CHECKING:
     import cv2
@@ -18,7 +19,7 @@ _SETTINGS = (
 )
 
 
-def _take_image(call: Call, image: Array) -> _core.Array:
+def take_image(call: Call, image: Array) -> _core.Array:
     if image is None:
         raise ValueError("the image is None; cv2.imread gives that for a file it cannot read")
     image = as_array(image)
@@ -30,6 +31,7 @@ def _take_image(call: Call, image: Array) -> _core.Array:
     return call.take(image, "the image", ("uint8",), channels=image.ndim == 3)
 
 
+@checked_methods
 class SIFT:
     """The features of cv2.SIFT. An image is uint8: grey, BGR or BGRA.
 
@@ -81,7 +83,7 @@ class SIFT:
         call = Call(image, mask)
         allowed = call.take(mask, "the mask", ("uint8", "bool"))
         keypoints, rows = self._native.detect(
-            _take_image(call, image), allowed, describes, call.queue
+            take_image(call, image), allowed, describes, call.queue
         )
         descriptors = call.give_rows(rows, 128, self._dtype) if describes else None
         return call.give_rows(keypoints, 7, "float32")[:, :6], descriptors
@@ -101,9 +103,10 @@ class SIFT:
         """The descriptors of N x 6 keypoints."""
         call = Call(image, keypoints)
         places = call.take_rows(keypoints, "keypoints", ("float32",), True, width=6)
-        rows = self._native.compute(_take_image(call, image), places, call.queue)
+        rows = self._native.compute(take_image(call, image), places, call.queue)
         return call.give_rows(rows, 128, self._dtype)
 
+    @gives_umats
     def detectAndCompute(
         self,
         image: Array,
@@ -121,6 +124,7 @@ class SIFT:
         """As in cv2, for one image."""
         return toKeyPoints(self.detectArrays(image, mask))
 
+    @gives_umats
     def compute(
         self, image: Array, keypoints: Sequence[cv2.KeyPoint], descriptors: Array = None
     ) -> tuple[tuple[cv2.KeyPoint, ...], Array]:

@@ -1,10 +1,13 @@
 """cv2.solve and cv2.invert, for positive definite matrices."""
 
 from . import _core
+from ._arguments import checked
 from ._arrays import FLOATS, Array, Call, as_array, dtype_of
-from ._opencv import fill
+from ._opencv import fill, gives_umats
 
 
+@checked
+@gives_umats
 def solve(src1: Array, src2: Array, dst: Array = None, flags: int = 0) -> tuple[bool, Array]:
     """As in cv2, but `flags` must be DECOMP_CHOLESKY, with DECOMP_NORMAL for least squares."""
     call = Call(src1, src2)
@@ -15,6 +18,8 @@ def solve(src1: Array, src2: Array, dst: Array = None, flags: int = 0) -> tuple[
     return is_solved, fill(dst, call.give_rows(x, sides, dtype_of(src1)))
 
 
+@checked
+@gives_umats
 def invert(src: Array, dst: Array = None, flags: int = 0) -> tuple[float, Array]:
     """As in cv2, but `flags` must be DECOMP_CHOLESKY."""
     call, src = Call(src), as_array(src)

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from . import _core
+from ._arguments import checked_methods
 from ._arrays import Array, Call, on_host
 from ._matchers import take_descriptors
 from ._opencv import fromKeyPoints, to_matches
-from ._options import choice
+from ._options import member
 
 if TYPE_CHECKING:
     import cv2
 
-_TECHNIQUES = "exact", "replicated", "reference-binned", "both-binned", "equal-clusters", "capped"
 
-
+@checked_methods
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TensorMatcher:
     """Finds a one-to-one matching that keeps the shapes of triangles.
@@ -39,8 +39,8 @@ class TensorMatcher:
 
     def _native(self) -> _core.TensorMatcher:
         return _core.TensorMatcher(
-            choice(self.technique, _TECHNIQUES, "technique"),
-            choice(self.solver, ("reweighted", "power", "thorough"), "solver"),
+            member(_core.Technique, self.technique, "technique"),
+            member(_core.TensorSolver, self.solver, "solver"),
             self.trianglesPerPoint,
             self.neighbours,
             self.allowMirror,

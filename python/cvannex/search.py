@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import pathlib
+import re
 import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -10,13 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
-from ._arrays import HOST, Array, Call, is_on_gpu
+from ._arrays import HOST, Array, Call, as_array, dtype_of, is_on_gpu
 from ._progress import Meter, Progress
 
 __all__ = ["Hex", "Matches", "Searcher"]
 
 _Path = str | os.PathLike[str]
-_HEX, _IGNORE_CASE, _UTF16 = 1, 2, 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,15 +36,26 @@ class Matches(NamedTuple):
 
 
 def _flags(ignore_case: bool, utf16: bool) -> int:
-    return (_IGNORE_CASE if ignore_case else 0) | (_UTF16 if utf16 else 0)
+    return (_core.IGNORE_CASE if ignore_case else 0) | (_core.UTF16 if utf16 else 0)
 
 
 def _encode(pattern: str | bytes | Hex, ignore_case: bool, utf16: bool) -> tuple[bytes, int]:
     if isinstance(pattern, Hex):
-        return pattern.text.encode(), _HEX
+        if not isinstance(pattern.text, str):
+            raise TypeError(f"Hex takes a str, not {pattern.text!r}")
+        if re.search(r"-\s*]", pattern.text.partition("#")[0]):
+            message = "has a gap without an end, which is taken to span up to 65536 bytes more"
+            warnings.warn(f"{pattern.text} {message}", stacklevel=4)
+        return pattern.text.encode(), _core.HEX
     if isinstance(pattern, str):
         return pattern.encode(), _flags(ignore_case, utf16)
     return bytes(memoryview(pattern)), _flags(ignore_case, utf16)
+
+
+def _existing(path: _Path) -> pathlib.Path:
+    """Raises the usual error for a file that is not there."""
+    os.stat(path)
+    return pathlib.Path(path).absolute() if os.fspath(path) == "-" else pathlib.Path(path)
 
 
 def _matches(call: Call, result: _core.Array) -> Matches:
@@ -84,10 +95,9 @@ class Searcher:
 
         What is left out, such as a regular expression, is named in a warning.
         """
-        text = pathlib.Path(path).read_bytes()
-        signatures, names, notes = _core.parse_list(text, _flags(ignore_case, utf16))
+        signatures, names, notes = _core.read_list(_existing(path), _flags(ignore_case, utf16))
         for note in notes:
-            warnings.warn(f"{path}: {os.fsdecode(note)}", stacklevel=2)
+            warnings.warn(os.fsdecode(note), stacklevel=2)
         searcher = cls.__new__(cls)
         searcher.__setstate__({"signatures": signatures, "names": list(map(os.fsdecode, names))})
         return searcher
@@ -110,10 +120,18 @@ class Searcher:
             call = Call(data)
             if call.framework.name == "jax.numpy" and data.size > 2**32:
                 raise ValueError("an array of JAX may have up to 4 GiB")
-            rows = call.take(data, "the data", ("uint8",), rows=max(data.ndim - 1, 0))
-            return call, *self._native.on_device(rows, lists, call.queue)
+            if dtype_of(data) != "uint8":
+                raise TypeError(f"the data is {dtype_of(data)} but must be uint8")
+            is_dense = getattr(getattr(data, "flags", None), "c_contiguous", False)
+            is_dense = is_dense or call.framework.name == "jax.numpy"
+            dense = call.framework.export(
+                data if is_dense else call.framework.dense(data), call.queue
+            )
+            return call, *self._native.on_device(dense, lists, call.queue)
         is_array = hasattr(data, "__array__")
-        memory = np.ascontiguousarray(data) if is_array else np.frombuffer(data, np.uint8)
+        memory = np.ascontiguousarray(as_array(data)) if is_array else np.frombuffer(data, np.uint8)
+        if memory.dtype.hasobject:
+            raise TypeError("the data must be bytes or an array of numbers")
         with Meter(progress, "bytes") as meter:
             return HOST, *self._native.in_memory(memory.reshape(-1).view(np.uint8), lists, meter)
 
@@ -127,16 +145,38 @@ class Searcher:
         return self._search(data, False, progress)[1]
 
     def find_in_file(self, path: _Path, *, progress: Progress = None) -> Matches:
-        """Searches the bytes of a file, a device or a pipe, of any size.
+        """Searches a file, a device or a pipe, of any size.
 
-        The program annex_search also reads the disk within an E01 or a split image.
+        The first file of an E01 or a split image stands for the disk in it. An archive, or a disk
+        image of another kind, is searched as bytes, with a warning.
         """
-        file = pathlib.Path(path).absolute()
-        file.stat()  # Raises the usual error for a file that is not there.
-        if file.suffix.lower() in (".e01", ".ex01", ".001"):
-            warnings.warn(
-                f"{path} is searched as plain bytes; annex_search reads the disk within it",
-                stacklevel=2,
-            )
+        file = _existing(path)
+        if warning := _core.packing_warning(file):
+            warnings.warn(os.fsdecode(warning), stacklevel=2)
         with Meter(progress, "bytes") as meter:
             return _matches(HOST, self._native.in_file(file, True, meter)[1])
+
+    def find_in_paths(
+        self,
+        paths: _Path | Iterable[_Path],
+        *,
+        raw: bool = False,
+        skip_errors: bool = False,
+        progress: Progress = None,
+    ) -> dict[str, Matches]:
+        """Searches files, disk images and all files below folders, as the program annex_search does.
+
+        Gives the matches of each that has any. What cannot be read raises OSError, or with
+        `skip_errors` is a warning. `raw` searches each file's own bytes, even if it is part of an image.
+        """
+        if isinstance(paths, bytes):
+            paths = os.fsdecode(paths)
+        given = [paths] if isinstance(paths, str | os.PathLike) else paths
+        files: list[_Path] = [_existing(path) for path in given]
+        with Meter(progress, "bytes") as meter:
+            found, notes = self._native.in_paths(files, bool(raw), bool(skip_errors), meter)
+        for note, is_failure in notes:
+            if is_failure and not skip_errors:
+                raise OSError(os.fsdecode(note))
+            warnings.warn(os.fsdecode(note), stacklevel=2)
+        return {os.fsdecode(path): _matches(HOST, rows) for path, rows in found}

@@ -76,7 +76,9 @@ void makeDense(Array& array, Stream& stream) {
 template <typename Framework>
 nb::object handOver(Array& array, const std::vector<size_t>& shape, int depth, Queue& queue) {
   const size_t count = std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies());
-  CV_Assert(count * CV_ELEM_SIZE1(depth) == array.in().total() * CV_ELEM_SIZE(array.in().type()));
+  const cv::Size size = array.in().size();
+  CV_Assert(count * CV_ELEM_SIZE1(depth) ==
+            static_cast<size_t>(size.height) * size.width * CV_ELEM_SIZE(array.in().type()));
   if (array.isOnDevice) {
     makeDense(array, queue.stream());
     array.queue = nb::find(queue);
@@ -154,6 +156,9 @@ void bindArrays(nb::module_& module) {
            [](Queue& queue) { return reinterpret_cast<uintptr_t>(queue.stream().cudaPtr()); })
       .def(
           "wait", [](Queue& queue) { queue.stream().waitForCompletion(); }, WithoutGil())
+      .def(
+          "upload", [](Queue& queue, const Array& array) { return queue.give(array.host); },
+          WithoutGil())
       .def(
           "download",
           [](Queue& queue, const Array& array) { return Queue().give(queue.onHost(array)); },

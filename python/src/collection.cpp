@@ -1,9 +1,6 @@
-#include <filesystem>
+#include <annex/detail/photographs.hpp>
 
-#include <nanobind/stl/filesystem.h>
-
-#include <annex/collection_gpu.hpp>
-
+#include "captures.hpp"
 #include "module.hpp"
 #include "watch.hpp"
 
@@ -12,34 +9,35 @@ namespace {
 
 using Options = CollectionOptions;
 using Summary = CollectionSummary;
-using Path = std::filesystem::path;
 
-// Names need not be UTF-8.
-std::vector<nb::bytes> asBytes(const std::vector<std::string>& texts) {
-  std::vector<nb::bytes> all;
-  all.reserve(texts.size());
-  for (const std::string& text : texts) all.emplace_back(text.data(), text.size());
-  return all;
+Summary matchCollection(const Path& folder, const Path& database, const Options& options,
+                        const Reporter& reporter) {
+  return watch(reporter, [&](const ProgressCallback& report) {
+    return CollectionMatcher(options).run(folder, database, report);
+  });
 }
 
-// The value of a report is its stage.
-Summary run(const Path& folder, const Path& database, Options options, const Path& masks,
-            const Path& pairs, int decoder, const Reporter& reporter) {
-  options.masks = masks;
-  options.pairsFile = pairs;
-  options.jpegDecoder = static_cast<Options::JpegDecoder>(decoder);
-  return watch(reporter, [&](const ProgressCallback& report) {
-    return CollectionMatcher(options).run(folder, database, [&](const CollectionProgress& now) {
-      return report({now.done, now.total, static_cast<double>(now.stage)});
-    });
+std::vector<Path> framesOf(const std::vector<Path>& paths, const FrameReader& read,
+                           const Path& folder, int count, const Reporter& reporter) {
+  const std::vector<std::string> names = watch(reporter, [&](const ProgressCallback& report) {
+    return extractFrames(videosFrom(read, paths), folder, count, report);
   });
+  return {names.begin(), names.end()};
 }
 
 }  // namespace
 
 void bindCollection(nb::module_& module) {
+  nb::enum_<Options::JpegDecoder>(module, "JpegDecoder")
+      .value("AUTO", Options::JpegDecoder::Auto)
+      .value("NVJPEG", Options::JpegDecoder::Nvjpeg)
+      .value("CPU", Options::JpegDecoder::Cpu);
   nb::class_<Options>(module, "CollectionOptions")
       .def(nb::init<>())
+      .def("set_paths",
+           [](Options& self, const Path& masks, const Path& pairs) {
+             std::tie(self.masks, self.pairsFile) = std::tie(masks, pairs);
+           })
       .def_rw("camera", &Options::camera)
       .def_rw("single_camera", &Options::singleCamera)
       .def_rw("max_image_size", &Options::maxImageSize)
@@ -50,6 +48,10 @@ void bindCollection(nb::module_& module) {
       .def_rw("guided", &Options::guided)
       .def_rw("tensor", &Options::tensor)
       .def_rw("devices", &Options::devices)
+      .def_rw("jpeg_decoder", &Options::jpegDecoder)
+      .def_rw("camera_per_folder", &Options::cameraPerFolder)
+      .def_rw("camera_per_image", &Options::cameraPerImage)
+      .def_rw("overwrite", &Options::overwrite)
       .def_rw("memory", &Options::memory);
   nb::class_<Summary>(module, "CollectionSummary")
       .def_prop_ro("images", [](const Summary& self) { return asBytes(self.images); })
@@ -58,10 +60,17 @@ void bindCollection(nb::module_& module) {
            [](const Summary& self) { return Queue().give(rowsOf(self.verifiedPairs, CV_32S)); })
       .def_ro("keypoints", &Summary::keypoints)
       .def_ro("tried_pairs", &Summary::triedPairs)
+      .def_ro("cameras", &Summary::cameras)
+      .def_ro("guessed_focal_lengths", &Summary::guessedFocalLengths)
+      .def_ro("gps_positions", &Summary::gpsPositions)
+      .def_ro("still_pairs", &Summary::stillPairs)
+      .def_ro("backdrop_pairs", &Summary::backdropPairs)
       .def_ro("groups", &Summary::groups)
       .def_ro("new_images", &Summary::newImages)
       .def_ro("new_pairs", &Summary::newPairs);
-  module.def("match_collection", &run, WithoutGil());
+  module.def("extract_frames", &framesOf, WithoutGil());
+  module.def("match_collection", &matchCollection, WithoutGil());
+  module.def("use_heif_library", [](const Path& path) { detail::useHeifLibrary(path); });
 }
 
 }  // namespace annex::python

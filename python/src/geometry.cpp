@@ -1,3 +1,5 @@
+#include <nanobind/stl/tuple.h>
+
 #include <annex/geometry_gpu.hpp>
 
 #include "arrays.hpp"
@@ -112,7 +114,7 @@ std::pair<int, std::vector<Array>> findPose(const Array& p, const Array& q,
 
 // A row with the bytes of a TwoViewGeometry per pair, on the host, and the mask.
 std::pair<Array, Array> verifyPairs(const std::vector<const Array*>& images, const Array& pairs,
-                                    const Array& matches, const Array& cameras, int model,
+                                    const Array& matches, const Array& cameras, TwoViewModel model,
                                     double epipolar, double transfer, double confidence,
                                     int iterations, int inliers, bool isSorted, uint32_t seed,
                                     Queue& queue) {
@@ -121,17 +123,41 @@ std::pair<Array, Array> verifyPairs(const std::vector<const Array*>& images, con
   for (const Array* image : images) keypoints.push_back(queue.onBackend(*image));
   Array geometries;
   Array mask = queue.output();
-  estimateTwoViewsAsync(keypoints, pairs.in(), matches.in(), cameras.in(), geometries.out(),
-                        mask.out(),
-                        {static_cast<TwoViewModel>(model), epipolar, transfer, confidence,
-                         iterations, inliers, isSorted, seed},
-                        queue.stream());
+  estimateTwoViewsAsync(
+      keypoints, pairs.in(), matches.in(), cameras.in(), geometries.out(), mask.out(),
+      {model, epipolar, transfer, confidence, iterations, inliers, isSorted, seed}, queue.stream());
   return {geometries, mask};
 }
 
 }  // namespace
 
 void bindGeometry(nb::module_& module) {
+  nb::enum_<TwoViewModel>(module, "TwoViewModel")
+      .value("AUTO", TwoViewModel::Auto)
+      .value("HOMOGRAPHY", TwoViewModel::Homography)
+      .value("AFFINE", TwoViewModel::Affine)
+      .value("SIMILARITY", TwoViewModel::Similarity)
+      .value("FUNDAMENTAL", TwoViewModel::Fundamental)
+      .value("ESSENTIAL", TwoViewModel::Essential);
+  nb::enum_<TwoViewVerdict>(module, "TwoViewVerdict")
+      .value("NONE", TwoViewVerdict::None)
+      .value("PLANAR_OR_PANORAMIC", TwoViewVerdict::PlanarOrPanoramic)
+      .value("UNCALIBRATED", TwoViewVerdict::Uncalibrated)
+      .value("CALIBRATED", TwoViewVerdict::Calibrated);
+  // What NumPy needs to read an array of TwoViewGeometry.
+  module.attr("TWO_VIEW_BYTES") = sizeof(TwoViewGeometry);
+  module.def("two_view_fields", [] {
+    return std::vector<std::tuple<std::string, std::string, size_t>>{
+        {"verdict", "i4", offsetof(TwoViewGeometry, verdict)},
+        {"model", "i4", offsetof(TwoViewGeometry, model)},
+        {"inliers", "i4", offsetof(TwoViewGeometry, inliers)},
+        {"F", "(3,3)f8", offsetof(TwoViewGeometry, F)},
+        {"E", "(3,3)f8", offsetof(TwoViewGeometry, E)},
+        {"H", "(3,3)f8", offsetof(TwoViewGeometry, H)},
+        {"R", "(3,3)f8", offsetof(TwoViewGeometry, R)},
+        {"t", "3f8", offsetof(TwoViewGeometry, t)},
+    };
+  });
   const nb::arg any;
   nb::class_<Request>(module, "Request")
       .def(nb::init<int, double, double, int, int, std::optional<std::pair<int, int>>>(), any, any,

@@ -7,6 +7,9 @@ namespace annex::python {
 namespace {
 
 // Parameters and counts pass as lists in this order.
+enum class Parameter { Start, Transitions, Symbols, Weights, Means, Covariances };
+constexpr std::array kUpdates{HMM::UpdateStart,   HMM::UpdateTransitions, HMM::UpdateSymbols,
+                              HMM::UpdateWeights, HMM::UpdateMeans,       HMM::UpdateCovariances};
 constexpr std::array kParameters{&HMM::Parameters::start,   &HMM::Parameters::transitions,
                                  &HMM::Parameters::symbols, &HMM::Parameters::weights,
                                  &HMM::Parameters::means,   &HMM::Parameters::covariances};
@@ -24,8 +27,8 @@ std::vector<Array> listOf(const Owner& owner, const std::array<cv::Mat Owner::*,
 // The package makes one for each call.
 class Model {
  public:
-  Model(int states, int emission, int mixtures, const std::vector<const Array*>& given)
-      : model_(HMM::create(states, static_cast<HMM::Emission>(emission), mixtures)) {
+  Model(int states, HMM::Emission emission, int mixtures, const std::vector<const Array*>& given)
+      : model_(HMM::create(states, emission, mixtures)) {
     setParameters(given);
   }
 
@@ -103,8 +106,23 @@ class Model {
 }  // namespace
 
 void bindHmm(nb::module_& module) {
+  nb::enum_<HMM::Emission>(module, "Emission")
+      .value("CATEGORICAL", HMM::Emission::Categorical)
+      .value("DIAGONAL", HMM::Emission::Diagonal)
+      .value("FULL", HMM::Emission::Full)
+      .value("POISSON", HMM::Emission::Poisson)
+      .value("TIED", HMM::Emission::Tied)
+      .value("SPHERICAL", HMM::Emission::Spherical);
+  nb::enum_<Parameter>(module, "Parameter", nb::is_arithmetic())
+      .value("START", Parameter::Start)
+      .value("TRANSITIONS", Parameter::Transitions)
+      .value("SYMBOLS", Parameter::Symbols)
+      .value("WEIGHTS", Parameter::Weights)
+      .value("MEANS", Parameter::Means)
+      .value("COVARIANCES", Parameter::Covariances);
+  module.def("update_flag", [](size_t parameter) -> int { return kUpdates.at(parameter); });
   nb::class_<Model>(module, "Hmm")
-      .def(nb::init<int, int, int, const std::vector<const Array*>&>())
+      .def(nb::init<int, HMM::Emission, int, const std::vector<const Array*>&>())
       .def("set_parameters", &Model::setParameters)
       .def("parameters", &Model::parameters)
       .def("initialize", &Model::initialize, WithoutGil())

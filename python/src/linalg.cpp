@@ -9,10 +9,12 @@ namespace {
 // The result, and the status of each matrix.
 using Checked = std::pair<Array, Array>;
 
-Checked factor(const Array& matrices, int method, Queue& queue) {
+// `room` is where the factors go, or is empty.
+Checked factor(const Array& matrices, const Array& room, CholeskyOptions::Method method,
+               Queue& queue) {
   Checked result{queue.output(), queue.output()};
-  cholesky(matrices.in(), result.first.out(), result.second.out(),
-           {static_cast<CholeskyOptions::Method>(method)}, queue.stream());
+  result.first.device = room.device;
+  cholesky(matrices.in(), result.first.out(), result.second.out(), {method}, queue.stream());
   return result;
 }
 
@@ -29,6 +31,10 @@ Checked solveSystems(const Array& matrices, const Array& rhs, int count, const A
                       queue.stream());
   }
   return result;
+}
+
+Array structureOf(const Array& matrices, Queue& queue) {
+  return queue.result([&](cv::OutputArray x) { findStructure(matrices.in(), x, queue.stream()); });
 }
 
 Array solveFactored(const Array& factors, const Array& rhs, Queue& queue) {
@@ -71,6 +77,15 @@ std::pair<bool, Array> solveRefined(const Array& matrix, const Array& rhs, Queue
 }  // namespace
 
 void bindLinalg(nb::module_& module) {
+  nb::enum_<CholeskyOptions::Method>(module, "CholeskyMethod")
+      .value("AUTO", CholeskyOptions::Method::Auto)
+      .value("OWN", CholeskyOptions::Method::Own)
+      .value("CUSOLVER", CholeskyOptions::Method::CuSolver)
+      .value("PLAIN_FLOAT", CholeskyOptions::Method::PlainFloat);
+  module.attr("HAS_LOWER") = int{MatrixStructure::HasLower};
+  module.attr("HAS_UPPER") = int{MatrixStructure::HasUpper};
+  module.attr("ASYMMETRIC") = int{MatrixStructure::Asymmetric};
+  module.def("find_structure", &structureOf, WithoutGil());
   module.def("cholesky", &factor, WithoutGil());
   module.def("solve_systems", &solveSystems, WithoutGil());
   module.def("solve_factored", &solveFactored, WithoutGil());

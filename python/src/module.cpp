@@ -1,9 +1,26 @@
 #include "module.hpp"
 
+#include <regex>
+
 #include "arrays.hpp"
 
 namespace annex::python {
 namespace {
+
+// The modules give a size as OpenCV does, width first, and name types as OpenCV does. A message
+// that quotes a pattern or a path is left alone.
+std::string inNumpyTerms(const std::string& message) {
+  if (message.find_first_of("/\"") != std::string::npos || message.find(" '") != std::string::npos)
+    return message;
+  static const std::regex kSize(R"((is|be|at|of) (\d+)x(\d+)\b)");
+  std::string text = std::regex_replace(message, kSize, "$1 ($3, $2)");
+  for (const auto& [ours, theirs] : {std::pair("CV_8U", "uint8"),
+                                     {"CV_32S", "int32"},
+                                     {"CV_32F", "float32"},
+                                     {"CV_64F", "float64"}})
+    text = std::regex_replace(text, std::regex(std::string(ours) + R"((C1)?\b)"), theirs);
+  return text;
+}
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
@@ -14,7 +31,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     if (error.code == cv::Error::GpuNotSupported || error.code == cv::Error::GpuApiCallError)
       type = PyExc_RuntimeError;
     // Unlike PyErr_SetString, this takes a file name that is not UTF-8.
-    PyErr_Format(type, "%s", error.err.c_str());
+    PyErr_Format(type, "%s", inNumpyTerms(error.err).c_str());
   }
 }
 
@@ -37,7 +54,8 @@ void bindCore(nb::module_& module) {
 
 NB_MODULE(_core, module) {
   using namespace annex::python;
-  for (const auto bind : {bindCore, bindArrays, bindFeatures, bindMatchers, bindGeometry,
-                          bindCollection, bindHmm, bindLinalg, bindSearch, bindOptim})
+  for (const auto bind : {bindCore, bindArrays, bindObjects, bindFeatures, bindCorners,
+                          bindMatchers, bindGeometry, bindPose, bindBundle, bindCollection,
+                          bindReconstruction, bindHmm, bindLinalg, bindSearch, bindOptim})
     bind(module);
 }

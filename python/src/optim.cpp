@@ -103,6 +103,19 @@ class Session {
     session_->tell(costs.in(), constraints.in());
   }
 
+  void endGlobalSearch() {
+    const std::scoped_lock lock(mutex_);
+    session_->endGlobalSearch();
+  }
+
+  // Nothing during the polish.
+  std::optional<std::vector<double>> bands() {
+    const std::scoped_lock lock(mutex_);
+    if (session_->isPolishing()) return std::nullopt;
+    const cv::Mat_<double> row = session_->getConstraintBands();
+    return row.empty() ? std::vector<double>() : std::vector<double>(row.begin(), row.end());
+  }
+
   void save(const std::string& path) {
     const std::scoped_lock lock(mutex_);
     session_->save(path);
@@ -111,11 +124,11 @@ class Session {
   // Of each run: the point, its cost and violation, the evaluations, and the reason for stopping.
   auto results() {
     const std::scoped_lock lock(mutex_);
-    std::vector<std::tuple<std::vector<double>, double, double, int, int>> all;
+    std::vector<std::tuple<std::vector<double>, double, double, int, GlobalOptimizer::Stop>> all;
     for (const GlobalOptimizer::Result& result : session_->getResults()) {
       const auto* x = reinterpret_cast<const double*>(result.x.data);
       all.emplace_back(std::vector(x, x + result.x.total()), result.cost, result.violation,
-                       result.evaluations, static_cast<int>(result.reason));
+                       result.evaluations, result.reason);
     }
     return all;
   }
@@ -128,6 +141,10 @@ class Session {
 }  // namespace
 
 void bindOptim(nb::module_& module) {
+  nb::enum_<GlobalOptimizer::Stop>(module, "Stop")
+      .value("EVALUATIONS", GlobalOptimizer::Stop::Evaluations)
+      .value("CONVERGED", GlobalOptimizer::Stop::Converged)
+      .value("CANCELLED", GlobalOptimizer::Stop::Cancelled);
   nb::class_<Session>(module, "Session")
       .def(nb::init<const std::string&, const Settings&, const Array&, const Array&,
                     const std::vector<int>&, int, double, bool, int, Queue&>(),
@@ -135,6 +152,8 @@ void bindOptim(nb::module_& module) {
       .def(nb::init<const std::string&, Queue&>(), nb::keep_alive<1, 3>())
       .def("ask", &Session::ask, WithoutGil())
       .def("tell", &Session::tell, WithoutGil())
+      .def("end_global_search", &Session::endGlobalSearch, WithoutGil())
+      .def("bands", &Session::bands, WithoutGil())
       .def("save", &Session::save, WithoutGil())
       .def("results", &Session::results, WithoutGil());
 }

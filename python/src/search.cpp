@@ -14,6 +14,12 @@ using Listed = std::pair<nb::bytes, int>;  // a signature's text and flags
 
 nb::bytes bytesOf(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
+void append(const std::vector<SignatureMatch>& matches, std::vector<SignatureMatch>& all) {
+  if (all.size() + matches.size() > INT_MAX)
+    throw nb::value_error("there are over 2^31 - 1 matches");
+  all.insert(all.end(), matches.begin(), matches.end());
+}
+
 // Searches on several threads share one compiled set and so its one progress callback, which passes
 // each report to that of the thread.
 thread_local const ProgressCallback* threadsCallback = nullptr;
@@ -48,11 +54,43 @@ class Searcher {
     });
   }
 
-  Found onDevice(const Array& data, bool lists, Queue& queue) const {
+  // The bytes are dense.
+  Found onDevice(const nb::ndarray<nb::ro>& data, bool lists, Queue& queue) const {
     Array matches = queue.output();
-    if (!lists) return {searcher_->search(data.in(), {}, queue.stream()), matches};
-    searcher_->find(data.in(), matches.out(), queue.stream());
-    return {matches.device.rows, matches};
+    const uint64_t count = searcher_->findInBackendMemory(
+        data.data(), data.nbytes(), lists ? matches.out() : cv::_OutputArray(), queue.stream());
+    return {count, matches};
+  }
+
+  // Each input that has matches, with those; and the notes, with whether each is a failure.
+  auto inPaths(const std::vector<std::filesystem::path>& paths, bool raw, bool skipErrors,
+               const Reporter& reporter) const {
+    std::vector<std::pair<std::string, std::vector<SignatureMatch>>> found;
+    std::vector<std::pair<std::string, bool>> notes;
+    EvidenceSink sink;
+    sink.matches = [&](const std::string& path, const std::vector<SignatureMatch>& matches,
+                       const EvidenceBytes& /*around*/) {
+      if (found.empty() || found.back().first != path) found.emplace_back().first = path;
+      append(matches, found.back().second);
+      return true;
+    };
+    sink.note = [&](const std::string& text, bool isFailure) {
+      notes.emplace_back(text, isFailure);
+    };
+    {
+      const nb::gil_scoped_release release;
+      watch(reporter, [&](const ProgressCallback& report) {
+        sink.progress = report;
+        searchEvidence(*searcher_, {paths.begin(), paths.end()}, sink, {raw, skipErrors});
+        return true;
+      });
+    }
+    std::pair<std::vector<std::pair<nb::bytes, Array>>, std::vector<std::pair<nb::bytes, bool>>>
+        all;
+    for (const auto& [path, matches] : found)
+      all.first.emplace_back(bytesOf(path), Queue().give(rowsOf(matches, CV_32S)));
+    for (const auto& [text, isFailure] : notes) all.second.emplace_back(bytesOf(text), isFailure);
+    return all;
   }
 
  private:
@@ -60,9 +98,7 @@ class Searcher {
   static Found collect(bool lists, const Reporter& reporter, const Search& search) {
     std::vector<SignatureMatch> all;
     const SignatureSearcher::Sink keep = [&](const std::vector<SignatureMatch>& matches) {
-      if (all.size() + matches.size() > INT_MAX)
-        throw nb::value_error("there are over 2^31 - 1 matches");
-      all.insert(all.end(), matches.begin(), matches.end());
+      append(matches, all);
       return true;
     };
     const uint64_t count = watch(reporter, [&](const ProgressCallback& report) {
@@ -80,8 +116,8 @@ class Searcher {
 };
 
 // The signatures, their names and the warnings.
-auto parseList(const nb::bytes& text, int flags) {
-  const SignatureList list = SignatureSearcher::parseList({text.c_str(), text.size()}, flags);
+auto readList(const std::filesystem::path& path, int flags) {
+  const SignatureList list = SignatureSearcher::readList(path, flags);
   std::tuple<std::vector<Listed>, std::vector<nb::bytes>, std::vector<nb::bytes>> result;
   auto& [signatures, names, warnings] = result;
   for (const Signature& signature : list.signatures)
@@ -98,8 +134,14 @@ void bindSearch(nb::module_& module) {
       .def(nb::init<const std::vector<Listed>&>())
       .def("in_memory", &Searcher::inMemory, WithoutGil())
       .def("in_file", &Searcher::inFile, WithoutGil())
+      .def("in_paths", &Searcher::inPaths)
       .def("on_device", &Searcher::onDevice, WithoutGil());
-  module.def("parse_list", &parseList);
+  module.def("read_list", &readList);
+  module.def("packing_warning",
+             [](const std::filesystem::path& path) { return bytesOf(packingWarningFor(path)); });
+  module.attr("HEX") = int{Signature::Hex};
+  module.attr("IGNORE_CASE") = int{Signature::IgnoreCase};
+  module.attr("UTF16") = int{Signature::Utf16};
 }
 
 }  // namespace annex::python

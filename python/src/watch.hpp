@@ -7,7 +7,7 @@
 
 namespace annex::python {
 
-using Reporter = nb::typed<nb::callable, bool(int64_t, int64_t, double)>;
+using Reporter = nb::typed<nb::callable, bool(int64_t, int64_t, double, const char*)>;
 
 // Calls `work` with a ProgressCallback. Python handles signals while it runs `reporter`, so Ctrl-C
 // arrives as an exception from that. The work is then cancelled in its ordinary way, which keeps
@@ -18,7 +18,7 @@ auto watch(const Reporter& reporter, const Work& work) {
   auto result = work(ProgressCallback([&](const ProgressReport& report) {
     const nb::gil_scoped_acquire gil;
     try {
-      return !error && reporter(report.done, report.total, report.value).is(Py_True);
+      return !error && reporter(report.done, report.total, report.value, report.unit).is(Py_True);
     } catch (const nb::python_error&) {
       error = std::current_exception();
       return false;

@@ -179,3 +179,30 @@ def test_work_is_ordered_on_the_callers_stream(kind_with_streams, rng):
             linalg.cholesky(4 * matrices, return_status=True)
             assert_allclose(kind.read(doubled), 2 * np.linalg.cholesky(a), atol=1e-3)
     assert is_waiting
+
+
+def test_indices_are_not_truncated():
+    sets = [np.eye(4, dtype=np.float32)] * 2
+    for pair in [(0, 1.5), (0, 2**32 + 1)]:
+        with pytest.raises(ValueError, match="whole numbers"):
+            cvannex.BFMatcher().ratioMatchPairsArrays(sets, [pair])
+
+
+def test_pytorch_owns_its_results_and_signs(kind_with_streams):
+    if kind_with_streams.name != "torch":
+        pytest.skip("only for PyTorch")
+    torch = kind_with_streams.module
+    eye = torch.eye(300, device="cuda")
+    negated = torch.complex(eye, -4 * eye).conj().imag
+    before = torch.cuda.memory_allocated()
+    x = cvannex.linalg.solve(negated, eye)
+    assert torch.cuda.memory_allocated() >= before + x.nbytes
+    assert torch.equal(x, eye / 4)
+
+
+def test_a_result_of_over_two_billion_elements(kind_with_streams):
+    xp = kind_with_streams.module
+    where = {"device": "cuda"} if kind_with_streams.name == "torch" else {}
+    matrices = xp.zeros((2**21 + 1, 32, 32), dtype=xp.float32, **where)
+    matrices += 4 * xp.eye(32, dtype=xp.float32, **where)
+    assert float(cvannex.linalg.cholesky(matrices)[-1, -1, -1]) == 2

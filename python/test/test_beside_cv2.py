@@ -146,3 +146,22 @@ def test_solve_and_invert():
 def test_keypoints_convert_both_ways(image):
     rows = cvannex.SIFT_create().detectArrays(image)
     assert_array_equal(cvannex.fromKeyPoints(cvannex.toKeyPoints(rows)), rows)
+
+
+def test_the_spellings_that_cv2_takes(rng):
+    scene = rng.uniform((-1, -1, 4), (1, 1, 8), (60, 3))
+    p, q = ((x / x[:, 2:] @ K.T)[:, :2] for x in (scene, scene + [0.5, 0, 0.1]))
+    expected, _ = cvannex.findFundamentalMat(p, q, cv2.FM_RANSAC)
+    assert_allclose(cvannex.findFundamentalMat(p, q, cv2.FM_RANSAC, None, None)[0], expected)
+    assert cvannex.findHomography(p, p, cv2.RANSAC, maxIters=1e5)[1].all()
+    H, mask = cvannex.findHomography(cv2.UMat(p), cv2.UMat(p), cv2.RANSAC)
+    assert_allclose(H, np.eye(3), atol=1e-3)
+    assert mask.get().all()
+    E, mask = cvannex.findEssentialMat(p, q, K)
+    ours, theirs = (m.recoverPose(E, p, q, K, 1e9, mask=mask.copy()) for m in (cvannex, cv2))
+    assert len(ours) == len(theirs) == 4
+    assert_allclose(ours[2], theirs[2], atol=1e-4)
+    matcher = cvannex.DescriptorMatcher_create("BruteForce-Hamming")
+    assert matcher.match(np.uint8([[7]]), np.uint8([[0]]))[0].distance == 3
+    with pytest.raises((TypeError, ValueError), match="NORM_HAMMING"):
+        cvannex.FlannBasedMatcher().match(np.uint8([[7]]), np.uint8([[0]]))

@@ -109,3 +109,23 @@ def test_scikit_learn_can_select_a_model(rng):
     selection = pytest.importorskip("sklearn.model_selection")
     search = selection.GridSearchCV(hmm.GaussianHMM(random_state=0), {"n_components": [1, 3]}, cv=2)
     assert search.fit(frames_for("GaussianHMM", rng)).best_params_ == {"n_components": 3}
+
+
+def test_a_table_with_a_flag_and_map_coordinates(rng):
+    states = np.repeat([0, 1, 0, 1], 200)
+    northings = 5.4e6 + rng.normal(0.15 * states, 0.05)
+    table = np.array([[y, bool(rng.random() < 0.5)] for y in northings], object)
+    found = hmm.GaussianHMM(2, random_state=0).fit(table).predict(table)
+    assert max((found == states).mean(), (found != states).mean()) > 0.95
+
+
+def test_a_monitor_of_the_users_decides_when_to_stop(rng):
+    model = hmm.GaussianHMM(2, n_iter=50, tol=-np.inf)
+
+    class Impatient(type(model.monitor_)):
+        @property
+        def converged(self):
+            return self.iter == 3
+
+    model.monitor_ = Impatient(model.tol, model.n_iter, False)
+    assert model.fit(rng.normal(size=(200, 1))).monitor_.iter == 3

@@ -68,3 +68,20 @@ def test_a_collection_goes_on_after_an_interruption(tmp_path, image):
     with contextlib.closing(sqlite3.connect(tmp_path / "d.db")) as database:
         stored = database.execute("SELECT sum(rows) FROM two_view_geometries").fetchone()[0]
     assert stored == summary.verified_pairs[:, 2].sum() > 200
+
+
+def test_ctrl_c_ends_the_search_of_an_idle_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    writer = os.open(pipe, os.O_RDWR)
+    with interrupted_soon():
+        search.Searcher("needle").find_in_file(pipe)
+    os.close(writer)
+
+
+def test_a_database_that_is_open_elsewhere_is_refused(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 32 32 255\n" + bytes(1024))
+    with contextlib.closing(sqlite3.connect(tmp_path / "a.db")) as other:
+        other.execute("pragma journal_mode = wal")
+        with pytest.raises((ValueError, OSError, RuntimeError), match="open elsewhere"):
+            cvannex.match_collection(tmp_path, tmp_path / "a.db")
+        assert other.execute("pragma integrity_check").fetchone() == ("ok",)

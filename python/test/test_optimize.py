@@ -1,4 +1,7 @@
+import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -95,7 +98,7 @@ def test_a_pickled_session_goes_on_alike():
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"strategy": "rand2exp"}, {"updating": "immediate"}, {"init": "sobol"}, {"x0": [9]}],
+    [{"strategy": "rand2exp"}, {"updating": "later"}, {"init": "sobol"}, {"x0": [9]}],
 )
 def test_what_is_not_supported_is_refused(arguments):
     with pytest.raises(ValueError, match=next(iter(arguments))):
@@ -105,3 +108,44 @@ def test_what_is_not_supported_is_refused(arguments):
 def test_an_unknown_option_is_refused():
     with pytest.raises(TypeError, match="lshade has no option 'step_size'"):
         optimize.lshade(bowl, [(0, 1)], step_size=0.1)
+
+
+def test_the_optimum_on_an_equality():
+    scipy = pytest.importorskip("scipy.optimize")
+    sphere = scipy.NonlinearConstraint(lambda x: x @ x, 1, 1)
+    result = optimize.differential_evolution(
+        lambda x: x @ [1, 2, 1], [(-2, 2)] * 3, constraints=sphere, rng=1
+    )
+    assert result.success and result.fun == pytest.approx(-(6**0.5), abs=1e-6)
+
+
+def test_a_search_on_the_host_leaves_cuda_unstarted():
+    program = """
+from cvannex import optimize
+optimize.cma_es(lambda x: x @ x, [(-1, 1)] * 2, maxfev=100)
+optimize.differential_evolution(lambda x: x @ x, [(-1, 1)] * 2, maxiter=3)
+assert "libcuda.so" not in open("/proc/self/maps").read()
+"""
+    subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | {"ANNEX_BACKEND": "cuda"}, check=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("other_half", "radius"),
+    [
+        (np.linalg.norm, 1),
+        (lambda x: 3 * (x @ x) - 2, 1),
+        (lambda x: np.linalg.norm(x) / 1.01, 1.01),
+    ],
+)
+def test_an_equality_may_be_two_unlike_inequalities(other_half, radius):
+    halves = [
+        scipy.NonlinearConstraint(lambda x: x @ x, 1, np.inf),
+        scipy.NonlinearConstraint(other_half, -np.inf, 1),
+    ]
+    for seed in range(2):
+        result = optimize.differential_evolution(
+            lambda x: x @ [1, 2, 3], [(-2, 2)] * 3, rng=seed, constraints=halves
+        )
+        assert result.success and result.fun == pytest.approx(-radius * np.sqrt(14), abs=1e-4)

@@ -35,3 +35,22 @@ def test_files_and_lists(tmp_path):
         searcher.find_in_file(tmp_path / "absent")
     with pytest.raises(TypeError, match="find_in_file"):
         searcher.find("dïsk")
+
+
+def test_folders_and_split_images(tmp_path):
+    (tmp_path / "disk.001").write_bytes(bytes(1021) + b"nee")
+    (tmp_path / "disk.002").write_bytes(b"dle" + bytes(509))
+    (tmp_path / "note.txt").write_bytes(b"a needle")
+    searcher = Searcher("needle")
+    found = {path: hits.offsets.tolist() for path, hits in searcher.find_in_paths(tmp_path).items()}
+    assert found == {str(tmp_path / "disk.001"): [1021], str(tmp_path / "note.txt"): [2]}
+    assert searcher.find_in_file(tmp_path / "disk.001").offsets.tolist() == [1021]
+    assert list(searcher.find_in_paths(tmp_path, raw=True)) == [str(tmp_path / "note.txt")]
+
+
+def test_a_flat_array_of_over_two_gib(kind_with_streams):
+    xp = kind_with_streams.module
+    where = {"device": "cuda"} if kind_with_streams.name == "torch" else {}
+    data = xp.zeros(2**31 + 99, dtype=xp.uint8, **where)
+    data[-2:] = 65
+    assert kind_with_streams.read(Searcher("AA").find(data).offsets).tolist() == [2**31 + 97]

@@ -11,13 +11,25 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from .. import _core
-from .._arrays import HOST, NOTHING, Array, Call, as_array, on_host
+from .._arguments import real, whole
+from .._arrays import HOST, NOTHING, Array, Call, as_array, is_on_gpu, on_host
 from .._options import choice, seed_from
 from .._progress import Meter, Progress
 
-# The native parameters, in their order. The bit of each is its flag for training.
-START, TRANSITIONS, SYMBOLS, WEIGHTS, MEANS, COVARIANCES = range(6)
-CATEGORICAL, DIAGONAL, FULL, _, POISSON, TIED, SPHERICAL = range(7)
+# The place of each parameter in the native lists.
+START: int = _core.Parameter.START.value
+TRANSITIONS: int = _core.Parameter.TRANSITIONS.value
+SYMBOLS: int = _core.Parameter.SYMBOLS.value
+WEIGHTS: int = _core.Parameter.WEIGHTS.value
+MEANS: int = _core.Parameter.MEANS.value
+COVARIANCES: int = _core.Parameter.COVARIANCES.value
+
+CATEGORICAL = _core.Emission.CATEGORICAL
+DIAGONAL = _core.Emission.DIAGONAL
+FULL = _core.Emission.FULL
+POISSON = _core.Emission.POISSON
+TIED = _core.Emission.TIED
+SPHERICAL = _core.Emission.SPHERICAL
 
 _Self = TypeVar("_Self", bound="BaseHMM")
 _log = logging.getLogger("cvannex.hmm")
@@ -38,6 +50,10 @@ class ConvergenceMonitor:
     def __repr__(self) -> str:
         return f"ConvergenceMonitor(iter={self.iter}, history={list(self.history)})"
 
+    def _reset(self) -> None:
+        self.history.clear()
+        self.iter = 0
+
     def report(self, log_prob: float) -> None:
         self.history.append(log_prob)
         self.iter += 1
@@ -51,6 +67,23 @@ class ConvergenceMonitor:
     @property
     def converged(self) -> bool:
         return self.iter == self.n_iter or self._gain < self.tol
+
+
+def _frames_of(X: Array) -> Array:
+    """A table whose columns differ in type, or are nullable, is an array of objects to NumPy."""
+    frames = as_array(X)
+    if 0 in frames.shape[:1]:
+        raise ValueError("X has no rows")
+    if is_on_gpu(frames) or frames.dtype != object:
+        return frames
+    try:
+        if hasattr(X, "to_numpy"):
+            frames = X.to_numpy(object, na_value=np.nan)
+        values = frames.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"X must hold only numbers: {error}") from None
+    are_integers = all(isinstance(value, int | np.integer) for value in frames.flat)
+    return frames.astype(np.int64) if are_integers else values
 
 
 @dataclasses.dataclass(eq=False)
@@ -76,10 +109,22 @@ class BaseHMM:
         self.transmat_: Array
         self.n_features: Any
         self.monitor_ = ConvergenceMonitor(self.tol, self.n_iter, self.verbose)
+        self._monitored = self._monitor_settings()
+
+    def _monitor_settings(self) -> dict[str, Any]:
+        return {"tol": self.tol, "n_iter": self.n_iter, "verbose": self.verbose}
+
+    def _start_monitor(self) -> None:
+        """`monitor_` may be the user's. It gets only the settings that have changed since it last did."""
+        before, self._monitored = getattr(self, "_monitored", {}), self._monitor_settings()
+        for name, value in self._monitored.items():
+            if before.get(name) != value:
+                setattr(self.monitor_, name, value)
+        self.monitor_._reset()
 
     # What the subclasses supply.
 
-    def _emission(self) -> tuple[int, int]:
+    def _emission(self) -> tuple[_core.Emission, int]:
         """Its kind, and the mixtures of a state."""
         raise NotImplementedError
 
@@ -104,11 +149,16 @@ class BaseHMM:
         """Moves the attributes from the likelihood's maximum to the posterior's."""
         for letter, (name, which) in self._PARAMETERS.items():
             if letter in self.params and which in self._priors():
-                mass = np.maximum(counts[which] + self._priors()[which] - 1, 0)
+                # Without a prior that pulls it down, a probability keeps what it would have had.
+                prior, plain = np.asarray(self._priors()[which]), getattr(self, name)
+                if prior.ndim > plain.ndim:
+                    raise ValueError(f"the prior of {name} has too many axes: {prior.shape}")
+                mass = np.maximum(counts[which] + (prior - 1), 0)
                 if which in (START, TRANSITIONS):
                     mass[before[which] == 0] = 0
                 total = mass.sum(axis=-1, keepdims=True)
-                setattr(self, name, np.divide(mass, total, before[which].copy(), where=total > 0))
+                shares = np.divide(mass, total, before[which].copy(), where=total > 0)
+                setattr(self, name, np.where((shares == 0) & (prior >= 1), plain, shares))
 
     # Between the attributes and the native model.
 
@@ -147,7 +197,10 @@ class BaseHMM:
         """The native model, which checks the parameters' values."""
         # Both ways give the same numbers here, and neither underflows.
         choice(self.implementation, ("log", "scaling"), "implementation")
-        return _core.Hmm(self.n_components, *self._emission(), self._native_parameters(left_out))
+        kind, mixtures = self._emission()
+        self.n_components = whole(self.n_components, "n_components")
+        given = self._native_parameters(left_out)
+        return _core.Hmm(self.n_components, kind, whole(mixtures, "n_mix"), given)
 
     def _read(self, model: _core.Hmm) -> None:
         results = model.parameters()
@@ -156,19 +209,15 @@ class BaseHMM:
             setattr(self, name, self._from_rows(which, rows))
 
     def _take_frames(self, call: Call, X: Array) -> _core.Array:
-        return call.take_rows(
-            X, "X", ["float32"] if call.is_on_gpu else ["float32", "float64"], True
-        )
+        return call.take_rows(X, "X", call.floats, True)
 
     def _take(
         self, X: Array, lengths: Array
     ) -> tuple[Call, tuple[_core.Array, _core.Array, _core.Queue]]:
         call = Call(X)
         counts = None if lengths is None else np.atleast_1d(on_host(lengths))
-        if counts is not None and not np.array_equal(counts, counts.astype(np.int32)):
-            raise ValueError("lengths must be whole numbers below 2^31")
         return call, (
-            self._take_frames(call, as_array(X)),
+            self._take_frames(call, _frames_of(X)),
             call.take(counts, "lengths", ["int32"], True),
             call.queue,
         )
@@ -183,6 +232,7 @@ class BaseHMM:
         for letters in (self.params, self.init_params):
             if unknown := set(letters) - set(self._PARAMETERS):
                 raise ValueError(f"{type(self).__name__} has no parameter {min(unknown)!r}")
+        X = _frames_of(X)
         _, (frames, counts, queue) = self._take(X, lengths)
         self._check_and_set_n_features(as_array(X))
         fresh, updates = set(), 0
@@ -193,27 +243,27 @@ class BaseHMM:
                 )
             if letter in self.init_params or not hasattr(self, name):
                 fresh.add(letter)
-            updates |= (letter in self.params) << which
+            updates |= _core.update_flag(which) if letter in self.params else 0
         model = self._check(fresh)
         if math.prod(as_array(X).shape) < self._free_parameters():
             _log.warning(
                 "X has fewer values than the model has parameters: expect a degenerate solution"
             )
-        symbols = self.n_features if self._emission()[0] == CATEGORICAL else 0
+        floor = real(self._least_variance(), "min_covar")
+        symbols = whole(self.n_features, "n_features") if self._emission()[0] == CATEGORICAL else 0
         seed = seed_from(self.random_state)
-        model.initialize(frames, counts, updates, symbols, self._least_variance(), seed, queue)
+        model.initialize(frames, counts, updates, symbols, floor, seed, queue)
         self._read(model)
         return model
 
-    def _step_with_priors(
-        self, model: _core.Hmm, data: tuple[_core.Array, _core.Array, _core.Queue]
-    ) -> float:
+    def _step(self, model: _core.Hmm, data: tuple[_core.Array, _core.Array, _core.Queue]) -> float:
         before = {which: getattr(self, name) for name, which in self._PARAMETERS.values()}
         log_prob, results = model.step(*data)
         self._read(model)
-        counts = [HOST.give_rows(each, each.cols, "float64") for each in results]
-        self._apply_priors([counts[START][0], *counts[1:]], before)
-        model.set_parameters(self._native_parameters())
+        if self._has_priors():
+            counts = [HOST.give_rows(each, each.cols, "float64") for each in results]
+            self._apply_priors([counts[START][0], *counts[1:]], before)
+            model.set_parameters(self._native_parameters())
         return log_prob
 
     def fit(self: _Self, X: Array, lengths: Array = None, *, progress: Progress = None) -> _Self:
@@ -221,20 +271,24 @@ class BaseHMM:
 
         After Ctrl-C the attributes are those of the last iteration.
         """
+        X, iterations = _frames_of(X), whole(self.n_iter, "n_iter")
         model = self._init(X, lengths)
         _, data = self._take(X, lengths)
-        self.monitor_ = monitor = ConvergenceMonitor(self.tol, self.n_iter, self.verbose)
+        self._start_monitor()
 
-        def goes_on(done: int, total: int, log_prob: float) -> bool:
-            monitor.report(log_prob)
-            return meter(monitor.iter, self.n_iter) and not monitor.converged
+        def goes_on(done: int, total: int, log_prob: float, unit: str = "") -> bool:
+            self.monitor_.report(log_prob)
+            return meter(done, total) and not self.monitor_.converged
 
         with Meter(progress, "iterations") as meter:
             try:
-                if self.n_iter != 0 and not self._has_priors():
-                    model.fit(data[0], data[1], self.n_iter, goes_on, data[2])
-                while not monitor.converged and self.n_iter > 0:
-                    goes_on(0, 0, self._step_with_priors(model, data))
+                # A user's monitor may look at the attributes, which the native loop does not set.
+                if type(self.monitor_) is ConvergenceMonitor and not self._has_priors():
+                    model.fit(data[0], data[1], iterations, goes_on, data[2])
+                else:
+                    for done in range(1, iterations + 1):
+                        if not goes_on(done, iterations, self._step(model, data)):
+                            break
             finally:
                 self._read(model)
         return self
@@ -287,12 +341,14 @@ class BaseHMM:
         model = self._check()
         if currstate is not None:
             start = np.zeros((1, self.n_components))
-            start[0, currstate] = 1
+            if whole(currstate, "currstate") not in range(self.n_components):
+                raise ValueError(f"currstate is {currstate} but must be below {self.n_components}")
+            start[0, int(currstate)] = 1
             model.set_parameters(
                 [HOST.take(start, "currstate", ["float64"]), *self._native_parameters()[1:]]
             )
         seed = seed_from(self.random_state if random_state is None else random_state)
-        frames, states = model.sample(n_samples, seed)
+        frames, states = model.sample(whole(n_samples, "n_samples"), seed)
         values = HOST.give_rows(frames, frames.cols, "float64")
         if self._emission()[0] in (CATEGORICAL, POISSON):
             values = values.astype(np.int64)

@@ -35,7 +35,7 @@ class CategoricalHMM(BaseHMM):
         super().__post_init__()
         self.emissionprob_: Array
 
-    def _emission(self) -> tuple[int, int]:
+    def _emission(self) -> tuple[_core.Emission, int]:
         return CATEGORICAL, 1
 
     def _shape(self, which: int) -> tuple[int, ...]:
@@ -87,7 +87,7 @@ class PoissonHMM(BaseHMM):
         super().__post_init__()
         self.lambdas_: Array
 
-    def _emission(self) -> tuple[int, int]:
+    def _emission(self) -> tuple[_core.Emission, int]:
         return POISSON, 1
 
     def _shape(self, which: int) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._arrays import Array, on_host
 from .._options import choice
 from ._base import CHAIN, COVARIANCES, DIAGONAL, FULL, MEANS, SPHERICAL, TIED, WEIGHTS, BaseHMM
@@ -17,7 +18,7 @@ class _Gaussians(BaseHMM):
     min_covar: float | None
     means_: Array
 
-    def _kind(self) -> int:
+    def _kind(self) -> _core.Emission:
         choice(self.covariance_type, list(_EMISSIONS), "covariance_type")
         return _EMISSIONS[self.covariance_type]
 
@@ -79,7 +80,7 @@ class GaussianHMM(_Gaussians):
             values = values.reshape(len(values), -1).mean(axis=1)
         self._covars_ = values
 
-    def _emission(self) -> tuple[int, int]:
+    def _emission(self) -> tuple[_core.Emission, int]:
         return self._kind(), 1
 
     def _shape(self, which: int) -> tuple[int, ...]:
@@ -170,7 +171,7 @@ class GMMHMM(_Gaussians):
         self.covars_: Array
         self._emission()
 
-    def _emission(self) -> tuple[int, int]:
+    def _emission(self) -> tuple[_core.Emission, int]:
         has_priors = self.covars_prior is not None or self.covars_weight is not None
         if has_priors or np.any(self.means_weight):
             raise ValueError("GMMHMM does not support means_weight, covars_prior or covars_weight")

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, is_on_gpu, on_host
+from .._arguments import checked
+from .._arrays import Array, Call, is_on_gpu, on_host
 from .._options import choice, seed_from
 from .._progress import Meter, Progress
 from ._problem import Objective, Problem, Workers, stopped_by_callback, wants_to_stop
@@ -48,8 +49,10 @@ class _Population:
         self.costs = np.full(len(first), np.inf)
         self._violations = self.costs.copy()
 
-    def select(self, trials: Array, costs: Array, excesses: Array) -> None:
+    def select(self, trials: Array, costs: Array, excesses: Array, bands: Array) -> None:
         """`trials` is None if they are on the GPU."""
+        if excesses is not None and bands is not None:
+            excesses = excesses - np.where(costs[:, None] < np.inf, bands, 0)
         violations = (
             np.zeros(len(costs)) if excesses is None else np.maximum(excesses, 0).sum(axis=1)
         )
@@ -72,28 +75,22 @@ def _calls_for_stop(callback: Callable[..., Any], result: OptimizeResult) -> boo
     return wants_to_stop(callback, result.x, result.convergence)
 
 
-def _polish(
-    problem: Problem, bounds: Any, integrality: Array, best: OptimizeResult
-) -> OptimizeResult:
-    # A population of equal points has converged at once, so the polish gets the whole budget.
-    copies = np.tile(best.x, (4, 1))
-    budget = 1000 * (2 * len(best.x) + 4)
-    session = Session(
-        "best1bin",
-        bounds,
-        x0=copies,
-        population=4,
-        maxfev=budget,
-        integrality=integrality,
-        polish=True,
-        rng=0,
-    )
-    while (points := session.ask()) is not None:
-        session.tell(*problem.evaluate(points))
-    polished = session.result()
-    return polished if (polished.maxcv, polished.fun) < (best.maxcv, best.fun) else best
+def _polish(session: Session, problem: Problem, evaluations: int) -> None:
+    session.end_global_search()
+    while evaluations > 0 and (points := session.ask()) is not None:
+        session.tell(*problem.evaluate(points, None))
+        evaluations -= len(points)
 
 
+def _violations_at(x: Array, problem: Problem, bounds: Any) -> list[Array]:
+    """As scipy's `constr`: by how much each value of each constraint is beyond its limits."""
+    points = x[None]
+    if is_on_gpu(bounds):
+        points = Call(bounds).framework.xp.asarray(points, dtype=bounds.dtype, device=bounds.device)
+    return [np.maximum(each.reshape(2, -1), 0).sum(axis=0) for each in problem.excesses(points)]
+
+
+@checked
 def differential_evolution(
     func: Objective,
     bounds: Any,
@@ -107,7 +104,7 @@ def differential_evolution(
     rng: Any = None,
     callback: Callable[..., Any] | None = None,
     disp: bool = False,
-    polish: bool = True,
+    polish: Any = True,
     init: Array = "latinhypercube",
     atol: float = 0,
     updating: str = "deferred",
@@ -120,12 +117,12 @@ def differential_evolution(
     seed: Any = None,
     progress: Progress = None,
 ) -> OptimizeResult:
-    """As in scipy, with the strategies 'best1bin' and 'rand1bin', and `updating` 'deferred'.
+    """As in scipy, with the strategies 'best1bin' and 'rand1bin'. Updating is always deferred.
 
     `init` is 'latinhypercube', 'random' or an array. `nfev` counts points, also if `vectorized`.
     """
     choice(strategy, ("best1bin", "rand1bin"), "strategy")
-    choice(updating, ("deferred",), "updating")
+    choice(updating, ("deferred", "immediate"), "updating")
     if callable(polish):
         raise TypeError("polish must be True or False")
     if rng is not None and seed is not None:
@@ -133,13 +130,16 @@ def differential_evolution(
     random = np.random.default_rng(seed_from(seed if rng is None else rng))
     first = _first_population(init, popsize, x0, limits_of(bounds), random)
     least, most = float(np.min(mutation)), float(np.max(mutation))
-    generations = min(maxiter + 1, _MOST_EVALUATIONS // len(first))
+    # The loop below ends the global search. The session keeps up to half its budget for the polish.
+    polish_evaluations = min(1000 * (2 * first.shape[1] + 5), _MOST_EVALUATIONS // 4)
+    generations = min(maxiter + 1, _MOST_EVALUATIONS // 4 // len(first))
     session = Session(
         strategy,
         bounds,
-        maxfev=generations * len(first),
+        maxfev=2 * (generations * len(first) + polish_evaluations),
         x0=first,
         integrality=integrality,
+        polish=bool(polish),
         xtol=0,
         rng=random,
         population=len(first),
@@ -163,11 +163,15 @@ def differential_evolution(
         Problem(func, bounds, args, constraints, vectorized, workers) as problem,
         Meter(progress, "generations") as meter,
     ):
-        while not (has_converged or is_stopped) and (points := session.ask()) is not None:
+        while not (has_converged or is_stopped) and nit + 1 < generations:
+            bands = session.bands
+            if bands is None or (points := session.ask()) is None:
+                has_converged = True  # All members are one point.
+                break
             trials = None if is_on_gpu(points) else points.copy()
-            costs, excesses = problem.evaluate(points)
+            costs, excesses = problem.evaluate(points, bands)
             session.tell(costs, excesses)
-            population.select(trials, costs, excesses)
+            population.select(trials, costs, excesses, session.bands if nit < 0 else bands)
             meter(nit := nit + 1, maxiter)
             if nit == 0:
                 continue
@@ -178,14 +182,25 @@ def differential_evolution(
             if callback is not None:
                 convergence = tol * size / deviation if deviation > 0 else np.inf
                 so_far = OptimizeResult(described(session.result()), convergence=convergence)
+                so_far.update(message="in progress", success=True, constr_violation=so_far.maxcv)
                 is_stopped = _calls_for_stop(callback, so_far)
+        # Without the polish, no point would lie on an equality.
+        if polish or session.bands is None or session.bands.any():
+            _polish(session, problem, polish_evaluations)
         best = session.result()
-        if polish and best.x is not None:
-            best = _polish(problem, bounds, integrality, best)
-    result = described(best)
+        result = described(best)
+        if problem.constraints and best.x is not None:
+            result.constr = _violations_at(best.x, problem, bounds)
+            result.maxcv = float(np.max(np.concatenate(result.constr)))
     result.constr_violation = result.maxcv
-    if best.fun < np.inf:
-        result.success = has_converged or nit < generations - 1
+    if best.fun == np.inf:
+        result.success = False
+        if result.maxcv > 0 and problem.constraints:
+            result.message = (
+                f"The solution does not satisfy the constraints, MAXCV = {result.maxcv}"
+            )
+    else:
+        result.success = has_converged
         result.message = (
             "Optimization terminated successfully."
             if result.success

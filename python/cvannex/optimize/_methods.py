@@ -19,7 +19,7 @@ maxfev      the evaluations of each run; 20,000 per variable by default
 runs        independent searches, whose candidates are evaluated together
 population  the candidates of a step, or of the first
 x0          a point, or rows of points, for the first population
-polish      whether a local search ends each run
+polish      whether a local search ends each run; with constraints one always does
 xtol        a run ends once its population is within this share of the bounds' width
 rng         a seed, or a generator of NumPy
 """
@@ -50,7 +50,7 @@ def _minimize(
             return OptimizeResult(session.result(), nit=steps, nfev=problem.evaluations)
 
         while (points := session.ask()) is not None:
-            session.tell(*problem.evaluate(points))
+            session.tell(*problem.evaluate(points, session.bands))
             steps, done = steps + 1, done + len(points)
             meter(done, int(budget * options.get("runs", 1)))
             if callback is not None and wants_to_stop(callback, so_far()):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._arguments import whole
 from .._arrays import Array, is_on_gpu, on_host
 from ._session import OptimizeResult
 
@@ -54,6 +55,8 @@ class Problem(contextlib.ExitStack):
             raise ValueError("a vectorized objective cannot have workers")
         if is_on_gpu(bounds) and not vectorized:
             raise ValueError("with bounds on the GPU, the objective must be vectorized")
+        if not callable(workers):
+            workers = whole(workers, "workers")
         self.constraints = list(constraints) if isinstance(constraints, Iterable) else [constraints]
         if not all(hasattr(each, "lb") and hasattr(each, "ub") for each in self.constraints):
             raise TypeError(
@@ -88,7 +91,9 @@ class Problem(contextlib.ExitStack):
         if self._is_vectorized:
             costs = on_host(self._objective(points.T))
         else:
-            costs = np.array([on_host(cost).item() for cost in self._map(self._objective, points)])
+            costs = np.hstack(
+                [on_host(cost).ravel() for cost in self._map(self._objective, points)]
+            )
         if costs.size != len(points) or costs.dtype.kind not in "fiub":
             raise TypeError(
                 f"the objective gave {costs.size} values of {costs.dtype} for {len(points)} points,"
@@ -96,14 +101,29 @@ class Problem(contextlib.ExitStack):
             )
         return costs.ravel().astype(np.float64)
 
-    def evaluate(self, points: Array) -> tuple[Array, Array]:
-        """The costs, and the excesses or None. On the host, an infeasible point gets no call."""
+    def _costs_if_defined(self, points: Array) -> Array:
+        """An objective need not be defined outside the constraints."""
+        try:
+            with np.errstate(all="ignore"):
+                return self._costs(points)
+        except (ArithmeticError, ValueError):
+            return np.inf
+
+    def excesses(self, points: Array) -> list[Array]:
+        """For each constraint, a row per point: the excess below each limit, then that above it."""
+        return [self._excess(each, points) for each in self.constraints]
+
+    def evaluate(self, points: Array, bands: Array) -> tuple[Array, Array]:
+        """The costs, and the excesses or None. On the host, a point beyond `bands` gets no call."""
         if not self.constraints:
             return self._costs(points), None
-        excesses = np.hstack([self._excess(each, points) for each in self.constraints])
+        excesses = np.hstack(self.excesses(points))
         if is_on_gpu(points):
             return self._costs(points), excesses
         costs, is_feasible = np.full(len(points), np.inf), (excesses <= 0).all(axis=1)
+        is_near = ~is_feasible & (True if bands is None else (excesses <= bands).all(axis=1))
         if is_feasible.any():
             costs[is_feasible] = self._costs(points[is_feasible])
+        if is_near.any():
+            costs[is_near] = self._costs_if_defined(points[is_near])
         return costs, excesses

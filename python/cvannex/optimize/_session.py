@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._arguments import checked_methods, real, whole
 from .._arrays import DEPTHS, FLOATS, HOST, Array, Call, dtype_of, is_on_gpu, on_host
 from .._options import choice, seed_from
 
@@ -22,11 +23,10 @@ _METHODS = (
 )
 _WHOLE_OPTIONS = "population", "runs", "restarts", "local_steps", "lifetime"
 _MESSAGES = {
-    1: "The evaluations are spent.",
-    2: "The search has converged.",
-    3: "The search was stopped.",
+    _core.Stop.EVALUATIONS: "The evaluations are spent.",
+    _core.Stop.CONVERGED: "The search has converged.",
+    _core.Stop.CANCELLED: "The search was stopped.",
 }
-_STOPPED = 3
 
 
 class OptimizeResult(dict[str, Any]):
@@ -58,6 +58,7 @@ def _call_for(like: Array) -> Call:
     return call
 
 
+@checked_methods
 class Session:
     """A search in which the caller evaluates the candidates. It can be pickled or saved at any step.
 
@@ -85,9 +86,8 @@ class Session:
             raise TypeError(f"bounds on the GPU are {dtype} but must be float32 or float64")
         if maxfev is not None and not 1 <= maxfev < 2**31:
             raise ValueError(f"maxfev is {maxfev} but must be from 1 to 2^31 - 1")
-        for name in options.keys() & _WHOLE_OPTIONS:
-            if options[name] != int(options[name]):
-                raise ValueError(f"{name} must be a whole number")
+        for name, value in options.items():
+            options[name] = (whole if name in _WHOLE_OPTIONS else real)(value, name)
         is_integer = np.broadcast_to(False if integrality is None else integrality, limits.shape[1])
         self._call = _call_for(bounds)
         self._native = _core.Session(
@@ -127,6 +127,20 @@ class Session:
             call.queue.wait()
         self._native.tell(*taken)
 
+    def end_global_search(self) -> None:
+        """Goes on to the polish now, if there is one. With constraints there always is."""
+        self._native.end_global_search()
+
+    @property
+    def bands(self) -> Array:
+        """By how much each constraint may be exceeded for now, which is 0 except for equalities.
+
+        A candidate that is further out may be told the cost inf without evaluating it. This is None
+        during the polish, which needs every cost.
+        """
+        bands = self._native.bands()
+        return None if bands is None else np.array(bands or 0.0)
+
     def results(self) -> list[OptimizeResult]:
         """The best so far of each run. `x` is None while no cost has been below +inf."""
         return [
@@ -135,7 +149,7 @@ class Session:
                 fun=cost,
                 nfev=evaluations,
                 maxcv=violation,
-                success=reason != _STOPPED and cost < np.inf,
+                success=reason != _core.Stop.CANCELLED and cost < np.inf,
                 message=_MESSAGES[reason] if cost < np.inf else "No point was feasible and finite.",
             )
             for x, cost, violation, evaluations, reason in self._native.results()
@@ -149,14 +163,14 @@ class Session:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the state, under a name that ends in .yml, .xml or .json."""
-        self._native.save(os.fspath(path))
+        self._native.save(os.fsdecode(path))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, like: Array = None) -> "Session":
         """Goes on from a saved state: on the host, or on the GPU of the CUDA array `like`."""
         session = cls.__new__(cls)
         session._call = _call_for(like)
-        session._native = _core.Session(os.fspath(path), session._call.queue)
+        session._native = _core.Session(os.fsdecode(path), session._call.queue)
         session.ask()
         return session
 
