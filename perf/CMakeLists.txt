@@ -18,9 +18,22 @@ if(ANNEX_BUILD_features2d_gpu)
     LIBRARIES annex::features2d_gpu annex_timing ${ANNEX_OPENCV_GEOMETRY})
 endif()
 
+if(ANNEX_BUILD_video_gpu)
+  annex_add_program(perf_video_gpu SOURCES video_gpu/video_perf.cpp LIBRARIES annex::video_gpu annex_timing)
+endif()
+
+if(ANNEX_BUILD_video_gpu AND ANNEX_BUILD_geometry_gpu)
+  foreach(library annex opencv)
+    annex_add_program(perf_odometry_${library} SOURCES ../samples/odometry.cpp
+      LIBRARIES annex::video_gpu annex::geometry_gpu annex_fixtures)
+  endforeach()
+  target_compile_definitions(perf_odometry_opencv PRIVATE USE_OPENCV)
+endif()
+
 if(ANNEX_BUILD_geometry_gpu)
   annex_add_program(perf_geometry_gpu SOURCES geometry_gpu/two_view_perf.cpp
     LIBRARIES annex::geometry_gpu annex_timing)
+  annex_add_program(perf_pose SOURCES geometry_gpu/pose_perf.cpp LIBRARIES annex::geometry_gpu annex_timing)
 endif()
 
 if(ANNEX_BUILD_matching_gpu)
@@ -50,6 +63,15 @@ if(ANNEX_BUILD_linalg_gpu)
   endif()
 endif()
 
+if(TARGET annex_bal)
+  annex_add_program(perf_bundle_gpu SOURCES bundle_gpu/bundle_perf.cpp
+    LIBRARIES annex_bal annex_bundle_problems annex_timing)
+endif()
+
+if(ANNEX_BUILD_sfm_gpu)
+  annex_add_program(perf_sfm_gpu SOURCES sfm_gpu/sfm_perf.cpp LIBRARIES annex_survey annex_timing)
+endif()
+
 if(ANNEX_BUILD_search_gpu)
   annex_add_program(perf_search_gpu SOURCES search_gpu/search_perf.cpp search_gpu/workloads.cpp
     LIBRARIES annex::search_gpu annex_timing)
@@ -60,9 +82,8 @@ endif()
 if(ANNEX_BUILD_optim_gpu)
   annex_add_program(perf_optim_gpu SOURCES optim_gpu/optim_perf.cpp
     LIBRARIES annex::optim_gpu annex_timing)
-  annex_add_program(perf_optim_speedup SOURCES optim_gpu/speedup.cpp ../samples/common/chart.cpp
+  annex_add_program(perf_optim_speedup SOURCES optim_gpu/speedup.cpp
     LIBRARIES annex::optim_gpu annex_timing)
-  target_include_directories(perf_optim_speedup PRIVATE ../samples)
   add_library(perf_bbob_bridge MODULE optim_gpu/bbob_bridge.cpp)
   target_include_directories(perf_bbob_bridge PRIVATE ../test)
   target_link_libraries(perf_bbob_bridge PRIVATE annex::optim_gpu)
@@ -72,3 +93,6 @@ endif()
 if(ANNEX_HAS_ALL_MODULES)
   annex_add_program(perf_scaling SOURCES scaling.cpp LIBRARIES annex_jobs annex_timing)
 endif()
+
+get_directory_property(programs BUILDSYSTEM_TARGETS)
+add_custom_target(perf DEPENDS ${programs})

@@ -38,7 +38,8 @@ std::string tenfoldCollection() {
   return folder;
 }
 
-void timeJob(benchmark::State& state, const std::string& folder, const CollectionOptions& options) {
+void timeJob(benchmark::State& state, const std::string& folder, const CollectionOptions& options,
+             size_t sites = 3) {
   const CollectionMatcher matcher(options);
   const test::TemporaryFolder work;
   const std::string database = work / "database.db";
@@ -48,7 +49,8 @@ void timeJob(benchmark::State& state, const std::string& folder, const Collectio
     return timeByClock([&] { summary = matcher.run(folder, database); });
   });
   // The castle and the fountain share a yard.
-  check(summary.groups.size() >= 3 && summary.groups.back().size() > 1,
+  check(summary.groups.size() >= sites && summary.groups.size() <= sites + 1 &&
+            summary.groups.back().size() > 1,
         "the sites are not the groups");
   state.counters["pairs"] = static_cast<double>(summary.triedPairs);
   state.counters["verified_pairs"] = static_cast<double>(summary.verifiedPairs.size());
@@ -68,6 +70,9 @@ void addAll() {
                     timeJob(state, originals(), job.second);
                   });
   }
+  addOnBackends("collection/bonsai", [](benchmark::State& state, Stream& /*stream*/) {
+    timeJob(state, test::dataFolder() / "captures/bonsai/images", {}, 1);
+  });
   addOnBackends("collection/680", [](benchmark::State& state, Stream& /*stream*/) {
     timeJob(state, tenfoldCollection(), {});
   });

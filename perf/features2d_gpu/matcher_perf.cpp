@@ -14,7 +14,7 @@ using benchmark::Counter;
 using benchmark::State;
 using MatchLists = std::vector<std::vector<cv::DMatch>>;
 
-enum class Values { Sift, SiftAsFloats, RandomBytes, RandomBits, Gaussians };
+enum class Values { Sift, SiftAsFloats, RandomBytes, RandomBits, Gaussians, Clusters, OneWildRow };
 
 struct Workload {
   const char* name;
@@ -29,11 +29,17 @@ struct Workload {
 
   // The queries are set 0, and the train rows set 1.
   cv::Mat descriptors(int set) const {
-    const bool isFloat = values == Values::SiftAsFloats || values == Values::Gaussians;
+    const bool isFloat = values == Values::SiftAsFloats || values >= Values::Gaussians;
     cv::Mat rows(set == 0 ? queries : trainRows, cols, isFloat ? CV_32F : CV_8U);
     cv::RNG random(set + 1);
-    if (values == Values::Gaussians) {
+    if (values == Values::Clusters) {
+      cv::Mat centres(10, cols, CV_32F);
+      cv::RNG(9).fill(centres, cv::RNG::NORMAL, 0, 1);
+      random.fill(rows, cv::RNG::NORMAL, 0, 0.03);
+      for (int row = 0; row < rows.rows; ++row) rows.row(row) += centres.row(random.uniform(0, 10));
+    } else if (values >= Values::Gaussians) {
       random.fill(rows, cv::RNG::NORMAL, 0, 1 / std::sqrt(cols));
+      if (values == Values::OneWildRow) rows.row(0) = 1000 * (1 - 2 * set);
     } else if (values == Values::RandomBytes || values == Values::RandomBits) {
       random.fill(rows, cv::RNG::UNIFORM, 0, 256);
     } else {
@@ -63,6 +69,13 @@ constexpr Workload kWorkloads[] = {
     {"16384-k8", 16384, 16384, 128, Values::RandomBytes, 8, false},
     {"16384-k32", 16384, 16384, 128, Values::RandomBytes, 32, false},
     {"1000x1M-k10", 1000, 1000000, 128, Values::RandomBytes, 10, false},
+    {"256x1M-k32", 256, 1000000, 128, Values::Gaussians, 32, false},
+    {"256x1M-k100", 256, 1000000, 128, Values::Gaussians, 100, false},
+    {"256x1M-k1000", 256, 1000000, 128, Values::Gaussians, 1000, false},
+    {"8192-k100", 8192, 8192, 128, Values::Gaussians, 100, false},
+    {"8192-gaussians", 8192, 8192, 128, Values::Gaussians, 2, false},
+    {"8192-clusters", 8192, 8192, 128, Values::Clusters, 2, false},
+    {"8192-wild-row", 8192, 8192, 128, Values::OneWildRow, 2, false},
     {"1x200000-all", 1, 200000, 128, Values::RandomBytes, 200000, false}};
 
 void nearest(State& state, Stream& stream, const Workload& work) {
@@ -86,6 +99,43 @@ void nearest(State& state, Stream& stream, const Workload& work) {
   cv::batchDistance(query.rowRange(checked), train, distances, -1, theirs, work.norm(), places);
   for (int i = 0; i < checked.size() * places; ++i)
     check(ours[i / places].at(i % places).trainIdx == theirs(i), "the matches are not OpenCV's");
+}
+
+// Gaussians of deviation 1 in 128 dimensions.
+std::array<GpuMat, 2> gaussianSets(Stream& stream) {
+  const Workload work{"", 8192, 8192, 128, Values::Gaussians, 2, false};
+  return {GpuMat(work.descriptors(0) * std::sqrt(128), stream),
+          GpuMat(work.descriptors(1) * std::sqrt(128), stream)};
+}
+
+// All within 14, sorted and on the host: as one table, or as OpenCV's lists.
+void withinRadius(State& state, Stream& stream, bool makesLists) {
+  const auto sets = gaussianSets(stream);
+  cv::Mat table;
+  MatchLists lists;
+  measureByClock(state, [&] {
+    makesLists ? BFMatcher().radiusMatch(sets[0], sets[1], lists, 14)
+               : BFMatcher().radiusMatchAsync(sets[0], sets[1], table, 14, cv::noArray(), stream);
+  });
+  if (!makesLists) BFMatcher::radiusMatchConvert(table, lists);
+  size_t count = 0;
+  for (const std::vector<cv::DMatch>& list : lists) {
+    count += list.size();
+    check(std::is_sorted(list.begin(), list.end()) && (list.empty() || list.back().distance <= 14),
+          "a list is wrong");
+  }
+  check(count > 1'400'000, "matches are missing");
+  state.counters["matches"] = static_cast<double>(count);
+}
+
+void underAMask(State& state, Stream& stream, int percent) {
+  const auto sets = gaussianSets(stream);
+  cv::Mat draws(8192, 8192, CV_8U);
+  cv::RNG(1).fill(draws, cv::RNG::UNIFORM, 0, 100);
+  const GpuMat mask(draws < percent, stream);
+  GpuMat table;
+  measureOnStream(state, stream,
+                  [&] { BFMatcher().knnMatchAsync(sets[0], sets[1], table, 2, mask, stream); });
 }
 
 void nearestFromHost(State& state, const cv::DescriptorMatcher& matcher, const Workload& work) {
@@ -200,6 +250,13 @@ void addMatcherBenchmarks() {
     });
     if (work.hasPeer) add(name + "/opencv", [=](State& state) { nearestByOpenCv(state, work); });
   }
+  addOnBackends("bfmatch/8192-radius",
+                [](State& state, Stream& stream) { withinRadius(state, stream, false); });
+  addOnBackends("bfmatch/8192-radius-lists",
+                [](State& state, Stream& stream) { withinRadius(state, stream, true); });
+  for (const int percent : {1, 10, 50})
+    addOnGpu(cv::format("bfmatch/8192-mask-%d", percent),
+             [=](State& state, Stream& stream) { underAMask(state, stream, percent); });
   addOnBackends("bfmatch/pairs-8192-mutual", allPairs);
   addOnBackends("bfmatch/pairs-8192-guided", guidedPairs);
   addOnBackends("bfmatch/pairs-500-mutual", smallPairs);

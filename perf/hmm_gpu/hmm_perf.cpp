@@ -24,6 +24,7 @@ struct Workload {
   // The model is that of the data, and mostly stays in a state or goes to one of the next three.
   bool hasConverged = false;
   double missing = 0;  // the share of the values
+  double stay = 0;     // if not 0, the model is that of the data, and stays with this probability
 
   std::vector<int> lengths(int count) const { return std::vector<int>(count, length); }
   // The forward pass and the densities; in training also the backward pass and all counts.
@@ -37,7 +38,14 @@ struct Workload {
   }
 
   cv::Ptr<HMM> model(int seed) const {
-    cv::Ptr<HMM> drawn = test::randomHmm(shape, hasConverged ? 1 : seed);
+    cv::Ptr<HMM> drawn = test::randomHmm(shape, hasConverged || stay > 0 ? 1 : seed);
+    if (stay > 0) {
+      HMM::Parameters sticky = drawn->getParameters();
+      sticky.transitions =
+          stay * cv::Mat::eye(shape.states, shape.states, CV_64F) + (1 - stay) * sticky.transitions;
+      sticky.covariances = 1;
+      drawn->setParameters(sticky);
+    }
     if (!hasConverged) return drawn;
     cv::Mat_<double> transitions(shape.states, shape.states);
     for (int from = 0; from < shape.states; ++from) {
@@ -142,6 +150,33 @@ void addSweeps() {
   }
 }
 
+// One long sequence whose states are hard to tell apart, so that the chain forgets slowly.
+void addSticky() {
+  const auto addOne = [](const std::string& name, int states, Work work, double stay = 0.999) {
+    addGpuWorkload(
+        name, {name, {Emission::Diagonal, states, 4, 1, 0, 0.03}, 1, 200000, work, false, 0, stay});
+  };
+  for (const int states : {8, 9, 24, 64, 128, 180, 256}) {
+    addOne("sticky-" + std::to_string(states), states, Work::Score);
+    addOne("decode-sticky-" + std::to_string(states), states, Work::Decode);
+  }
+  addOne("stickier-128", 128, Work::Score, 0.999999);
+  addOne("decode-stickier-256", 256, Work::Decode, 0.999999);
+  addOnBackends("hmm/start", [](benchmark::State& state, Stream& stream) {
+    const Workload work{
+        "start", {Emission::Diagonal, 4, 4, 1, 0, 0.03}, 1, 800000, Work::Train, false, 0, 0.999};
+    const GpuMat frames(observationsOf(work), stream);
+    cv::Ptr<HMM> model;
+    measureByClock(state, [&] {
+      model = HMM::create(4);
+      model->initialize(frames, cv::noArray(), stream);
+    });
+    const double truth = work.model(1)->score(frames, cv::noArray(), cv::noArray(), stream);
+    check(model->score(frames, cv::noArray(), cv::noArray(), stream) > 1.05 * truth,
+          "the start is poor");
+  });
+}
+
 // Whole calls from the host, with the first parameters.
 void addManyModels() {
   addOnBackends("hmm/select-64", [](benchmark::State& state, Stream& stream) {
@@ -186,6 +221,7 @@ void addAll() {
            {"gmm-missing", gmm.shape, 4096, 500, Work::Train, false, 0.1},
            {"full", {Emission::Full, 32, 39}, 4096, 500},
            {"full-missing", {Emission::Full, 8, 6}, 4096, 500, Work::Train, false, 0.1},
+           {"full-one-missing", {Emission::Full, 32, 39}, 4096, 500, Work::Train, false, 2e-8},
            {"categorical-512", {Emission::Categorical, 512, 64}, 1024, 1000},
            {"categorical-converged", categorical, 1024, 1000, Work::Train, true},
            {"categorical-converged-score", categorical, 1024, 1000, Work::Score, true},
@@ -200,6 +236,7 @@ void addAll() {
     addGpuWorkload(work.name, work);
     addGpuWorkload(work.name + "-host", work, Input::Host);
   }
+  addSticky();
   addManyModels();
   addSweeps();
 }

@@ -36,6 +36,7 @@ int main(int argc, char** argv) {
   addSearch("lshade", "lshade", 540, 30, 555);
   addSearch("lshade-264-runs", "lshade", 540, 30, 555, 264);
   addSearch("cma", "cma", 14, 30, 2000);
+  addSearch("cma", "cma", 22, 512, 100);
   addSearch("cma-264-runs", "cma", 14, 30, 2000, 264);
   for (const char* name : {"scatter", "harmony", "foraging"}) addSearch(name, name, 16384, 256, 49);
   return annex::perf::runBenchmarks(argc, argv);

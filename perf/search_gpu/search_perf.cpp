@@ -202,6 +202,23 @@ void addAll() {
   add("search/gapped/1000/libyara",
       [=](benchmark::State& state) { runYara(state, prepared(gapped)); });
 #endif
+  const auto withOne = [](Haystack haystack, const char* hex) {
+    haystack.signatures = {{hex, Signature::Hex}};
+    return haystack;
+  };
+  for (const auto& [name, hex] : {std::pair{"zeros", "00 00 00 00 [2-64] 50"},
+                                  {"zeros-far", "00 00 00 00 [2-100000] 00 01"}}) {
+    addOurs({std::string("gapped/") + name, [=, hex = hex] {
+               return withOne({cv::Mat::zeros(1, kGiB / 4, CV_8U), {}, {}}, hex);
+             }});
+  }
+  for (const auto& [name, hex] : {std::pair{"wide", "FF D8 [0-1000000] FF D9"},
+                                  {"wide-4000", "FF D8 [0-4000] FF D9"},
+                                  {"wide-5000", "FF D8 [0-5000] FF D9"},
+                                  {"wide-absent", "D8 [0-1000000] 01 ?? 02 ?? 03 ?? 04 ?? 05"}}) {
+    addOurs({std::string("gapped/") + name,
+             [=, hex = hex] { return withOne(randomHaystack(kGiB / 4, 1, 0), hex); }});
+  }
   for (const int copies : {0, 5, 10, 15, 20}) addTwentyMegabytes(copies);
 }
 
