@@ -1,18 +1,21 @@
 cmake_minimum_required(VERSION 3.22)
-project(cvannex VERSION 0.3.0 LANGUAGES CXX
+project(cvannex VERSION 0.4.0 LANGUAGES CXX
   DESCRIPTION "GPU computer vision, optimisation and search beside a stock OpenCV")
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(AnnexCuda)
 
-option(ANNEX_BUILD_features2d_gpu "Build SIFT and the brute-force matcher" ON)
+option(ANNEX_BUILD_features2d_gpu "Build SIFT, ORB, corners and the matchers" ON)
 option(ANNEX_BUILD_geometry_gpu "Build two-view geometry" ON)
+option(ANNEX_BUILD_scene "Build camera models and COLMAP's files; needs SQLite" ON)
 include(CMakeDependentOption)
+cmake_dependent_option(ANNEX_BUILD_video_gpu "Build Lucas-Kanade and the tracker" ON
+  "ANNEX_BUILD_features2d_gpu" OFF)
 cmake_dependent_option(ANNEX_BUILD_matching_gpu "Build tensor matching" ON
   "ANNEX_BUILD_features2d_gpu;ANNEX_BUILD_geometry_gpu" OFF)
 cmake_dependent_option(ANNEX_BUILD_collection_gpu
-  "Build photographs to a COLMAP database; needs SQLite, libjpeg and libexif" ON
-  ANNEX_BUILD_matching_gpu OFF)
+  "Build photographs to a COLMAP database; needs libjpeg, libtiff and libexif" ON
+  "ANNEX_BUILD_matching_gpu;ANNEX_BUILD_scene" OFF)
 option(ANNEX_BUILD_hmm_gpu "Build hidden Markov models" ON)
 # A project that has only OpenCV can still add this one for the other modules.
 find_package(Eigen3 QUIET NO_MODULE)
@@ -21,13 +24,17 @@ if(PROJECT_IS_TOP_LEVEL OR (Eigen3_FOUND AND (TARGET CUDA::cusolver OR NOT ANNEX
 endif()
 option(ANNEX_BUILD_linalg_gpu "Build Cholesky; needs Eigen, and with CUDA cuBLAS and cuSOLVER"
   ${annex_wants_linalg})
+cmake_dependent_option(ANNEX_BUILD_bundle_gpu "Build bundle adjustment" ON
+  "ANNEX_BUILD_linalg_gpu;ANNEX_BUILD_scene" OFF)
+cmake_dependent_option(ANNEX_BUILD_sfm_gpu "Build the mapper and datasets for trainers" ON
+  "ANNEX_BUILD_bundle_gpu;ANNEX_BUILD_collection_gpu" OFF)
 option(ANNEX_BUILD_search_gpu "Build signature search" ON)
 option(ANNEX_BUILD_optim_gpu "Build the global optimisers" ON)
-option(ANNEX_BUILD_SAMPLES "Build the annex_* programs" ${PROJECT_IS_TOP_LEVEL})
+option(ANNEX_BUILD_SAMPLES "Build the annex_* programs, and offer the target samples" ${PROJECT_IS_TOP_LEVEL})
 option(ANNEX_BUILD_TESTS "Build the test_* programs" ${PROJECT_IS_TOP_LEVEL})
-option(ANNEX_BUILD_PERF "Build the perf_* programs" ${PROJECT_IS_TOP_LEVEL})
+option(ANNEX_BUILD_PERF "Offer the target perf, which builds the perf_* programs" ${PROJECT_IS_TOP_LEVEL})
 option(ANNEX_BUILD_PYTHON "Build the Python package; needs all modules and nanobind" OFF)
-option(ANNEX_WITH_VIDEO "Let the samples read video, if OpenCV has videoio" ON)
+option(ANNEX_WITH_VIDEO "Let the programs read video, if OpenCV has videoio" ON)
 option(ANNEX_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -42,29 +49,48 @@ find_package(Threads REQUIRED)
 
 if(ANNEX_BUILD_collection_gpu OR ANNEX_BUILD_SAMPLES)
   find_package(JPEG QUIET)
+  find_package(TIFF 4.5 QUIET)
   find_path(ANNEX_EXIF_HEADERS libexif/exif-data.h)
   find_library(ANNEX_EXIF exif)
-  if(JPEG_FOUND AND ANNEX_EXIF_HEADERS AND ANNEX_EXIF)
+  if(JPEG_FOUND AND TIFF_FOUND AND ANNEX_EXIF_HEADERS AND ANNEX_EXIF)
     set(ANNEX_READS_IMAGES ON)
+    set(annex_image_libraries ${JPEG_LIBRARIES} ${TIFF_LIBRARIES} "${ANNEX_EXIF}")
   else()
     message(WARNING "cvannex: collection_gpu and the programs that read images are left out. They "
-      "need libjpeg and libexif, which on Debian are libjpeg-dev and libexif-dev")
+      "need libjpeg, libtiff 4.5 and libexif, which on Debian are libjpeg-dev, libtiff-dev and libexif-dev")
     set(ANNEX_BUILD_collection_gpu OFF)
   endif()
 endif()
-if(ANNEX_BUILD_collection_gpu)
+if(ANNEX_BUILD_video_gpu AND NOT TARGET opencv_video)
+  message(WARNING "cvannex: video_gpu is left out. It needs OpenCV's module video")
+  set(ANNEX_BUILD_video_gpu OFF)
+endif()
+if(ANNEX_BUILD_scene)
   find_package(SQLite3 QUIET)
   if(NOT SQLite3_FOUND)
-    message(WARNING "cvannex: collection_gpu and annex_colmap are left out. They need SQLite, "
+    message(WARNING "cvannex: scene and all that uses it are left out. They need SQLite, "
       "which on Debian is libsqlite3-dev")
+    set(ANNEX_BUILD_scene OFF)
+    set(ANNEX_BUILD_bundle_gpu OFF)
     set(ANNEX_BUILD_collection_gpu OFF)
+  endif()
+endif()
+if(NOT ANNEX_BUILD_collection_gpu)
+  set(ANNEX_BUILD_sfm_gpu OFF)
+endif()
+if(ANNEX_BUILD_sfm_gpu)
+  find_path(ANNEX_JSON_HEADERS nlohmann/json.hpp)
+  if(NOT ANNEX_JSON_HEADERS)
+    message(WARNING "cvannex: sfm_gpu and annex_reconstruct are left out. They need JSON for Modern "
+      "C++, which on Debian is nlohmann-json3-dev")
+    set(ANNEX_BUILD_sfm_gpu OFF)
   endif()
 endif()
 
 set(ANNEX_MODULES core)
 set(ANNEX_HAS_ALL_MODULES ON)
-foreach(module features2d_gpu geometry_gpu matching_gpu collection_gpu
-    hmm_gpu linalg_gpu search_gpu optim_gpu)
+foreach(module features2d_gpu video_gpu geometry_gpu scene matching_gpu collection_gpu
+    hmm_gpu linalg_gpu bundle_gpu sfm_gpu search_gpu optim_gpu)
   if(ANNEX_BUILD_${module})
     list(APPEND ANNEX_MODULES ${module})
   else()
@@ -75,12 +101,15 @@ foreach(module IN LISTS ANNEX_MODULES)
   add_subdirectory(modules/${module})
 endforeach()
 if(ANNEX_READS_IMAGES)
-  add_subdirectory(modules/images)
+  add_subdirectory(modules/imageio)
 endif()
 include(AnnexInstall)
 
+if(ANNEX_BUILD_SAMPLES OR ANNEX_BUILD_PYTHON)
+  add_subdirectory(apps)
+endif()
 if(ANNEX_BUILD_SAMPLES)
-  add_subdirectory(samples)
+  add_subdirectory(samples EXCLUDE_FROM_ALL)
 endif()
 if(ANNEX_BUILD_TESTS OR ANNEX_BUILD_PERF)
   add_subdirectory(test/support)
@@ -96,5 +125,5 @@ if(ANNEX_BUILD_PYTHON)
   add_subdirectory(python)
 endif()
 if(ANNEX_BUILD_PERF)
-  add_subdirectory(perf)
+  add_subdirectory(perf EXCLUDE_FROM_ALL)
 endif()

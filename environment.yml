@@ -19,7 +19,10 @@ dependencies:
   - libnvjpeg-dev
   - libsqlite
   - libjpeg-turbo
+  - libtiff
+  - libheif
   - libexif
+  - nlohmann_json
   - zlib
   - eigen
   - cli11

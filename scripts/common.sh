@@ -6,9 +6,6 @@ build=${ANNEX_BUILD_DIR:-$root/build}
 # shellcheck disable=SC2034  # for the scripts
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/cvannex
 
-# Lets ccache keep the tests, which use a precompiled header.
-export CCACHE_SLOPPINESS=pch_defines,time_macros
-
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
@@ -98,7 +95,8 @@ choose_build_options() {
 # Installs what the build needs and configures it. Arguments go to CMake.
 configure() {
   install_packages g++ cmake ninja-build libopencv-dev libeigen3-dev libcli11-dev \
-    libgtest-dev libbenchmark-dev libsqlite3-dev libjpeg-dev libexif-dev zlib1g-dev pkg-config ccache
+    libgtest-dev libbenchmark-dev libsqlite3-dev libjpeg-dev libtiff-dev libexif-dev libheif-dev \
+    nlohmann-json3-dev zlib1g-dev pkg-config ccache
   local options
   choose_build_options
   [[ -e $build/CMakeCache.txt ]] || options+=(-G Ninja)

@@ -9,6 +9,7 @@ the script runs clang-tidy instead and, if that passes, leaves a stand-in for th
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -48,6 +49,15 @@ def flags_of(entry: dict[str, str]) -> list[str]:
     return flags
 
 
+def sources_of(entry: dict[str, str]) -> list[Path]:
+    """The file of a command or, if CMake made that to compile several as one, those."""
+    file = Path(entry["file"])
+    names = (
+        re.findall('#include "(.*)"', file.read_text()) if file.parent.name == "Unity" else [file]
+    )
+    return [Path(name).resolve() for name in names]
+
+
 def check(clang: Path, entry: dict[str, str]) -> bool:
     settings = {
         "CCACHE_PREFIX": f"{sys.executable} {Path(__file__).resolve()}",
@@ -82,7 +92,9 @@ def main() -> int:
         return run_in_place_of(sys.argv[1:])
     clang, build, *files = (Path(word).resolve() for word in sys.argv[1:])
     database = json.loads((build / "compile_commands.json").read_text())
-    entries = {Path(entry["file"]).resolve(): entry for entry in database}
+    entries = {
+        file: entry | {"file": str(file)} for entry in database for file in sources_of(entry)
+    }
     for file in files:
         if file not in entries:
             print(f"{file} is not in this build, so clang-tidy does not check it")

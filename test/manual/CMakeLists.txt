@@ -3,7 +3,7 @@
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/doc/*.md")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 
-add_library(manual_examples OBJECT "${PROJECT_SOURCE_DIR}/samples/outside/match_images.cpp")
+add_library(manual_examples OBJECT)
 target_include_directories(manual_examples PRIVATE .)
 target_link_libraries(manual_examples PRIVATE annex_all_modules opencv_stitching Eigen3::Eigen)
 
@@ -23,8 +23,9 @@ foreach(page IN LISTS pages)
   endwhile()
   if(body)
     get_filename_component(name "${page}" NAME_WE)
+    string(MAKE_C_IDENTIFIER "page_${name}" name)
     file(CONFIGURE OUTPUT ${name}.cpp @ONLY
-      CONTENT "${includes}#include \"surroundings.hpp\"\n[[maybe_unused]] static void page() ${body}${ends}")
+      CONTENT "${includes}#include \"surroundings.hpp\"\n[[maybe_unused]] static void @name@() ${body}${ends}")
     target_sources(manual_examples PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp")
   endif()
 endforeach()

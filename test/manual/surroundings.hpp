@@ -13,6 +13,7 @@ extern annex::GpuFeatures queryFeatures, trainFeatures;
 extern annex::Stream stream;
 extern std::vector<cv::KeyPoint> keypoints, keypoints1, keypoints2;
 extern std::vector<cv::Point2f> points1, points2;
+extern std::vector<cv::Point3f> scenePoints;
 extern std::vector<cv::Mat> images, descriptorsPerImage;
 extern std::vector<std::vector<cv::KeyPoint>> keypointsPerImage;
 extern std::vector<cv::Matx33d> cameras;

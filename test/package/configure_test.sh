@@ -2,8 +2,8 @@
 # Checks the flags that the build chooses, without compiling. The arguments are BUILD and DATA, then
 # options for CMake.
 source=$(realpath "$(dirname "$0")/../..")
-# shellcheck source=test/samples/common.sh
-source "$(dirname "$0")/../samples/common.sh"
+# shellcheck source=test/apps/common.sh
+source "$(dirname "$0")/../apps/common.sh"
 
 # chooses EXPECTED PRESENT OPTION...: the architectures for these GPUs and an nvcc that ends at 120.
 chooses() {

@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# Builds and runs samples/outside.
-outside=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../../samples/outside")
+# Builds and runs the samples as a project of their own.
+outside=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../../samples")
 
 # matches_images PROGRAM
 matches_images() {
   local count
-  count=$("$1" "$outside"/../../data/shapes{,-turned}.png)
+  count=$("$1" "$outside"/../data/shapes{,-turned}.png)
   echo "$1: $count"
   ((${count% matches} > 200))
 }

@@ -14,7 +14,7 @@ std::string fileFor(std::string_view reader) {
 }
 
 TEST(Readers, TakeFilesFromWindows) {
-  for (const std::string_view reader : kReaders) {
+  for (const std::string_view reader : kTextReaders) {
     std::string changed = "\xef\xbb\xbf";
     for (const char letter : fileFor(reader))
       changed += letter == '\n' ? "\r\n" : std::string(1, letter);
@@ -27,6 +27,14 @@ TEST(Readers, RefuseSavedObjectsThatAreCutShort) {
   for (const std::string_view reader : {"model.yml", "tuning.json", "searcher.xml"}) {
     const std::string whole = fileFor(reader);
     for (size_t size = 0; size < whole.find_last_of("0123456789"); ++size)
+      ASSERT_FALSE(reads(reader, whole.substr(0, size))) << reader << " cut at " << size;
+  }
+}
+
+TEST(Readers, RefuseBinaryModelsThatAreCutShort) {
+  for (const std::string_view reader : {"cameras.bin", "images.bin", "points3D.bin"}) {
+    const std::string whole = fileFor(reader);
+    for (size_t size = 0; size < whole.size(); ++size)
       ASSERT_FALSE(reads(reader, whole.substr(0, size))) << reader << " cut at " << size;
   }
 }
@@ -52,8 +60,11 @@ TEST(Readers, RefuseYamlOnWhichOpenCvWouldNotReturn) {
 
 TEST(Readers, AnswerAnyDamageWithAResultOrAMessage) {
   cv::RNG rng(1);
-  for (const std::string_view reader : kReaders) {
+  std::vector<std::string_view> readers(kTextReaders.begin(), kTextReaders.end());
+  readers.insert(readers.end(), kBinaryReaders.begin(), kBinaryReaders.end());
+  for (const std::string_view reader : readers) {
     const std::string whole = fileFor(reader);
+    ASSERT_TRUE(reads(reader, whole)) << reader;
     for (size_t place = 0; place < whole.size(); ++place) {
       std::string changed = whole;
       changed[place] = rng(2) == 0 ? whole[rng(whole.size())] : static_cast<char>(rng(256));

@@ -4,13 +4,18 @@
 
 #include <sys/mman.h>
 
+#include <annex/imageio/decoding.hpp>
+#include <annex/imageio/tags.hpp>
 #include <annex/linalg_gpu.hpp>
 #include <annex/optim_gpu.hpp>
 #include <annex/search_gpu.hpp>
 
-#include "cholesky/matrix_market.hpp"
+#include "annex_bundle/bal.hpp"
+#include "annex_cholesky/matrix_market.hpp"
+#include "annex_hmm/model_file.hpp"
 #include "common/point_csv.hpp"
-#include "hmm/model_file.hpp"
+#include "pairs/pair_file.hpp"
+#include "support/folders.hpp"
 
 namespace annex::test {
 namespace {
@@ -24,7 +29,7 @@ std::string fileWith(std::string_view content) {
 }
 
 void useModel(const std::string& path) {
-  const cv::Ptr<HMM> model = samples::ModelFile::load(path).model;
+  const cv::Ptr<HMM> model = apps::ModelFile::load(path).model;
   cv::Mat frames;
   model->sample(std::vector{3}, 1, frames);
   model->maximize(model->expect(frames));
@@ -36,12 +41,43 @@ void useSession(const std::string& path) {
   for (int step = 0; step < 3 && session->ask(points); ++step) session->tell(points.col(0));
 }
 
+void usePairs(const std::string& path) {
+  collection::Warnings warnings;
+  std::vector<collection::Photo> photos;
+  for (const char* name : {"a.jpg", "b.jpg", "c d.jpg"}) photos.emplace_back().name = name;
+  collection::readPairFile(path, photos, warnings);
+}
+
+void useProblem(const std::string& path) {
+  apps::BalProblem bal = apps::BalProblem::read(path);
+  BundleAdjuster().adjust(bal.cameras, cv::noArray(), bal.poses, bal.points, bal.observations,
+                          bal.pixels);
+}
+
+// The model's other two files are whole.
+void useColmapModel(const std::filesystem::path& name, const std::string& path) {
+  const TemporaryFolder folder;
+  for (const std::string stem : {"cameras", "images", "points3D"}) {
+    const std::string file = stem + name.extension().string();
+    std::filesystem::create_symlink(
+        file == name ? path : (projectFolder() / "test/readers/files" / file).string(),
+        folder / file);
+  }
+  ColmapModel model = ColmapModel::read(folder / "");
+  BundleAdjuster().adjust(model);
+}
+
+void usePhotograph(std::string_view content) {
+  imageio::tagsOf(content);
+  imageio::decode(content, imageio::Colours::Bgr, imageio::Frame::Shown);
+}
+
 void read(std::string_view reader, std::string_view content) {
   const std::string path = fileWith(content);
-  if (reader == "points.csv") samples::readPointCsv(path);
+  if (reader == "points.csv") apps::readPointCsv(path);
   if (reader == "sequences.csv" || reader == "series.csv" || reader == "letters.fa")
-    samples::readSequences(path);
-  if (reader == "matrix.mtx") samples::readSymmetricMatrix(path);
+    apps::readSequences(path);
+  if (reader == "matrix.mtx") apps::readSymmetricMatrix(path);
   if (reader == "patterns.txt" || reader == "rules.yar" || reader == "scalpel.conf") {
     SignatureSearcher::create(
         SignatureSearcher::parseList(content, Signature::IgnoreCase | Signature::Utf16).signatures)
@@ -53,6 +89,11 @@ void read(std::string_view reader, std::string_view content) {
     SignatureSearcher::load(path)->searchMemory(content.data(), content.size());
   if (reader == "optimizer.yml") detail::loadAlgorithm(*HarmonySearch::create(), path);
   if (reader == "session.yml") useSession(path);
+  if (reader == "pairs.txt") usePairs(path);
+  if (reader == "problem.bal") useProblem(path);
+  const std::filesystem::path stem = std::filesystem::path(reader).stem();
+  if (stem == "cameras" || stem == "images" || stem == "points3D") useColmapModel(reader, path);
+  if (stem == "photo") usePhotograph(content);
 }
 
 }  // namespace

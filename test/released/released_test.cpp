@@ -1,5 +1,7 @@
 // Every file that a released version saved must open whole. They are in the data folder, under
 // released/<commit>.
+#include <opencv2/imgcodecs.hpp>
+
 #include <annex/detail/files.hpp>
 #include <annex/features2d_gpu.hpp>
 #include <annex/linalg_gpu.hpp>
@@ -7,8 +9,9 @@
 #include <annex/optim_gpu.hpp>
 #include <annex/search_gpu.hpp>
 
+#include "annex_hmm/model_file.hpp"
+#include "collection_gpu/album.hpp"
 #include "common/table.hpp"
-#include "hmm/model_file.hpp"
 #include "support/backend_test.hpp"
 #include "support/folders.hpp"
 
@@ -69,8 +72,8 @@ void expectFeaturesToOpen(const fs::path& file) {
 }
 
 void expectTheRecordedScores(const fs::path& folder) {
-  const auto [model, schema] = samples::ModelFile::load(folder / "hmm-program.yml");
-  const samples::Sequences data = samples::readSequences(folder / "sequences.csv", schema);
+  const auto [model, schema] = apps::ModelFile::load(folder / "hmm-program.yml");
+  const apps::Sequences data = apps::readSequences(folder / "sequences.csv", schema);
   std::vector<double> scores;
   model->score(data.observations, data.lengths, scores);
   std::istringstream recorded(contentOf(folder / "hmm-program-scores.csv"));
@@ -84,8 +87,51 @@ void expectTheRecordedScores(const fs::path& folder) {
   EXPECT_FALSE(std::getline(recorded, line));
 }
 
+// It has had five steps on the sum of (x - 1)^2.
+void expectSessionToGoOn(const fs::path& file) {
+  const cv::Ptr<OptimizerSession> session = OptimizerSession::load(file);
+  const TemporaryFolder folder;
+  session->save(folder / "session.yml");
+  expectContained(detail::readStorage(file).getFirstTopLevelNode(),
+                  detail::readStorage(folder / "session.yml").getFirstTopLevelNode());
+  const double before = session->getResults()[0].cost;
+  for (cv::Mat points, costs; session->getResults()[0].cost > 1e-3 * before;) {
+    ASSERT_TRUE(session->ask(points));
+    cv::reduce(cv::Mat(points - 1).mul(points - 1), costs, 1, cv::REDUCE_SUM);
+    session->tell(costs);
+  }
+}
+
+// A photograph is added beside the two that it has, whose rows stay as they are.
+void expectDatabaseToGrow(const fs::path& file) {
+  Album album;
+  for (const char* name : {"a.jpg", "b.jpg"})
+    album.put(name, contentOf(file.parent_path() / "photos" / name));
+  putContent(album.database(), contentOf(file));
+  const auto before = album.content();
+  album.put("c.png", encoded(".png", cv::imread(file.parent_path() / "photos/b.jpg")));
+  CollectionOptions options;
+  options.maxFeatures = 200;
+  const CollectionSummary summary = album.run(options);
+  EXPECT_EQ(summary.newImages, 1);
+  EXPECT_EQ(summary.newPairs, 2);
+  EXPECT_EQ(summary.groups.size(), 1U);
+  const auto after = album.content();
+  for (const char* table :
+       {"cameras", "images", "keypoints", "descriptors", "matches", "two_view_geometries"}) {
+    EXPECT_FALSE(before.at(table).empty()) << table;
+    for (const auto& row : before.at(table))
+      EXPECT_EQ(std::count(after.at(table).begin(), after.at(table).end(), row), 1) << table;
+  }
+}
+
 void expectToOpen(const fs::path& file) {
   const std::string name = file.stem();
+  // python/test/test_released.py opens these.
+  if (name == "objects" || file.extension() == ".npz") return;
+  if (name == "database") return expectDatabaseToGrow(file);
+  if (file.parent_path().filename() == "photos") return;
+  if (name == "session") return expectSessionToGoOn(file);
   if (name == "sift") return expectSettingsToOpen(*SIFT::create(), file);
   if (name == "matcher") return expectSettingsToOpen(*BFMatcher::create(), file);
   if (name == "tensor") return expectSettingsToOpen(*TensorMatcher::create(), file);
@@ -108,7 +154,7 @@ TEST_P(ReleasedFiles, AllOpenWhole) {
     expectToOpen(file);
     ++opened;
   }
-  EXPECT_GE(opened, 13);
+  EXPECT_GE(opened, 26);
 }
 
 }  // namespace
