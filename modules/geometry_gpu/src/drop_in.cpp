@@ -99,10 +99,10 @@ cv::Vec2d distantCentreOf(const cv::Mat& points) {
 
 // OpenCV rounds the points to floats, except for E, so map coordinates are centred first.
 cv::Mat fitByOpenCv(Kind kind, const PointLists& points, const OpenCvFit& fit, cv::Mat& inliers) {
+  if (kind == Kind::Essential) return fit(points.first, points.second, inliers);
   const cv::Vec2d from = distantCentreOf(points.first);
   const cv::Vec2d to = distantCentreOf(points.second);
-  if (kind == Kind::Essential || (from == cv::Vec2d() && to == cv::Vec2d()))
-    return fit(points.first, points.second, inliers);
+  if (from == cv::Vec2d() && to == cv::Vec2d()) return fit(points.first, points.second, inliers);
   cv::Mat models = fit(points.first - cv::Scalar(from[0], from[1]),
                        points.second - cv::Scalar(to[0], to[1]), inliers);
   if (models.rows == 2) models.push_back(cv::Mat(cv::Matx13d(0, 0, 1)));

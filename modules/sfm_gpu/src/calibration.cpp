@@ -25,9 +25,7 @@ class FocalSearch {
     for (int step = 0; step < kSteps; ++step) grid_.push_back(0.18 * std::pow(1.03, step));
     for (const Link& link : capture.links) {
       const PairGeometry& geometry = link.geometry;
-      const bool isEpipolar = geometry.kind == PairGeometry::Kind::Calibrated ||
-                              geometry.kind == PairGeometry::Kind::Uncalibrated;
-      if (!isEpipolar || !(cv::norm(geometry.fundamental) > 0)) continue;
+      if (!link.isEpipolar() || !(cv::norm(geometry.fundamental) > 0)) continue;
       const int a = capture.cameraOf[link.first];
       const int b = capture.cameraOf[link.second];
       const double weight = std::min(countOf(link.matches), 200) / 200.0;

@@ -61,9 +61,7 @@ std::vector<char> suspectsOf(const Scene& scene) {
     int flat = 0;
     for (int i = 0; i < count; ++i) {
       const Link& link = *links[links.size() * i / count];
-      const bool isEpipolar = link.geometry.kind == PairGeometry::Kind::Calibrated ||
-                              link.geometry.kind == PairGeometry::Kind::Uncalibrated;
-      flat += !isEpipolar || isSmooth(scene, link) ? 1 : 0;
+      flat += !link.isEpipolar() || isSmooth(scene, link) ? 1 : 0;
     }
     isSuspect[group] = flat > kLeastFlatShare * count ? 1 : 0;
   }
@@ -83,16 +81,10 @@ std::vector<double> turnAboutOneCentre(Scene& scene) {
   return costsBy(scene, scene.groupOf, scene.poses.size());
 }
 
-// Whether the camera's focal length is a guess that the mapper may change.
-bool isFree(const Scene& scene, int camera) {
-  return !scene.capture->cameras[camera].hasKnownFocalLength &&
-         scene.heldCameras[camera] != BundleOptions::HoldCamera;
-}
-
 std::vector<double> costsThroughFisheyes(Scene scene) {
   for (int i = 0; i < countOf(scene.cameras); ++i) {
     Camera& camera = scene.cameras[i];
-    if (isFree(scene, i))
+    if (scene.hasFreeFocalLength(i))
       camera = Camera::ideal(CameraModel::OpenCvFisheye, camera.size, focalLengthOf(camera));
   }
   return turnAboutOneCentre(scene);
@@ -111,7 +103,7 @@ std::vector<double> costsWhileZooming(Scene scene) {
                   {},
                   {}};
   for (int& camera : capture.cameraOf) {
-    if (!isFree(scene, camera)) continue;
+    if (!scene.hasFreeFocalLength(camera)) continue;
     capture.cameras.push_back(whole.cameras[camera]);
     scene.cameras.push_back(scene.cameras[camera]);
     scene.heldCameras.push_back(scene.heldCameras[camera]);
@@ -142,19 +134,22 @@ void dropPanoramas(Scene& scene) {
     // A long enough lens that turns sees what a short one does that slides along a wall.
     if (capture.cameras[camera].hasKnownFocalLength)
       turned.heldCameras[camera] |= BundleOptions::HoldFocalLength;
-    hasFreeCamera = hasFreeCamera || isFree(turned, camera);
+    hasFreeCamera = hasFreeCamera || turned.hasFreeFocalLength(camera);
   }
+  // Returns whether a suspect is left.
   const auto dropWhere = [&](const std::vector<double>& without) {
+    bool isAnyLeft = false;
     for (int image = 0; image < capture.imageCount(); ++image) {
-      if (isSuspect(image) &&
-          without[scene.groupOf[image]] <= kMostCostRatio * withDepth[scene.groupOf[image]])
+      if (!isSuspect(image)) continue;
+      if (without[scene.groupOf[image]] <= kMostCostRatio * withDepth[scene.groupOf[image]])
         scene.leaveOut(image, Reason::NoParallax);
+      else
+        isAnyLeft = true;
     }
+    return isAnyLeft;
   };
-  dropWhere(turnAboutOneCentre(turned));
-  if (!hasFreeCamera) return;
-  dropWhere(costsThroughFisheyes(turned));
-  dropWhere(costsWhileZooming(turned));
+  if (!dropWhere(turnAboutOneCentre(turned)) || !hasFreeCamera) return;
+  if (dropWhere(costsThroughFisheyes(turned))) dropWhere(costsWhileZooming(turned));
 }
 
 void dropImagesWithoutParallax(Scene& scene, const Tracks& tracks) {

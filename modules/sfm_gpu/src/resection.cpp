@@ -62,8 +62,7 @@ bool placeMoreImages(Scene& scene, std::vector<char>& wasPlaced) {
     // lengths.
     const Camera& stored = capture.cameras[capture.cameraOf[image]];
     const bool isNew = isInUse[capture.cameraOf[image]] == 0;
-    const bool searches = isNew && !stored.hasKnownFocalLength &&
-                          scene.heldCameras[capture.cameraOf[image]] != BundleOptions::HoldCamera;
+    const bool searches = isNew && scene.hasFreeFocalLength(capture.cameraOf[image]);
     const detail::Lens<double> lens = lensOf(isNew ? stored : scene.cameraOf(image));
     const double pixel = pixelOf(stored);
     for (int step = 0; step < (searches ? kFocalSteps : 1); ++step) {

@@ -6,6 +6,7 @@
 // reduced to kWorkingSide.
 #pragma once
 
+#include <annex/bundle_gpu.hpp>
 #include <annex/detail/lens.hpp>
 #include <annex/detail/math/rotation.hpp>
 #include <annex/detail/parallel_for.hpp>
@@ -60,6 +61,11 @@ using QuarterTurns = std::function<int(const std::string&)>;
 
 struct Link {
   int otherThan(int image) const { return first + second - image; }
+  // Whether an essential or a fundamental matrix explains the matches, and not a homography.
+  bool isEpipolar() const {
+    return geometry.kind == PairGeometry::Kind::Calibrated ||
+           geometry.kind == PairGeometry::Kind::Uncalibrated;
+  }
 
   int first;  // the lower
   int second;
@@ -134,6 +140,11 @@ struct Scene {
   bool isPlaced(int image) const { return groupOf[image] >= 0; }
   bool areTogether(const Link& link) const {
     return isPlaced(link.first) && groupOf[link.first] == groupOf[link.second];
+  }
+  // Whether the camera's focal length is a guess that the mapper may change.
+  bool hasFreeFocalLength(int camera) const {
+    return !capture->cameras[camera].hasKnownFocalLength &&
+           heldCameras[camera] != BundleOptions::HoldCamera;
   }
   void leaveOut(int image, Reason reason) {
     groupOf[image] = -1;
