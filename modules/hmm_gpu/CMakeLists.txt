@@ -17,6 +17,8 @@ annex_add_module(hmm_gpu
     src/training/initializer.cpp
     src/training/sample.cpp
     src/training/trial.cpp
+  SEPARATE_SOURCES
+    src/training/kmeans.cpp
   CUDA_SOURCES
     src/cuda/engine.cpp
     src/cuda/members.cpp

@@ -2,7 +2,8 @@
 
 #include <numeric>
 #include <random>
-#include <utility>
+
+#include "training/kmeans.hpp"
 
 namespace annex::hmm {
 namespace {
@@ -61,14 +62,8 @@ void toRootFrequencies(float* counts, int bins) {
 
 std::vector<int> Clustering::operator()(const cv::Mat_<float>& rows) const {
   constexpr int kIterations = 10;
-  std::vector<int> labels(rows.rows);
-  if (count == 1 || rows.rows <= 1) return labels;
-  const cv::RNG callers = std::exchange(cv::theRNG(), cv::RNG(std::mt19937_64(seed)()));
-  cv::kmeans(rows, std::min(count, rows.rows), labels,
-             {cv::TermCriteria::COUNT, isRough ? 2 : kIterations, 0}, isRough ? 1 : 2,
-             cv::KMEANS_PP_CENTERS);
-  cv::theRNG() = callers;
-  return labels;
+  if (count == 1 || rows.rows <= 1) return std::vector<int>(rows.rows);
+  return kMeans(rows, std::min(count, rows.rows), isRough ? 1 : 2, isRough ? 2 : kIterations, seed);
 }
 
 std::vector<int> labelWindowsOfFeatures(const Stretches& frames, const cv::Mat_<float>& values,
