@@ -33,6 +33,7 @@ annex_add_module(features2d_gpu
     src/sift/cpu/scale_space.cpp
     src/sift/cpu/select.cpp
   SEPARATE_SOURCES
+    src/corners/cpu/corner_search.cpp
     src/matcher/cpu/tile_baseline.cpp
   CUDA_SOURCES
     ${corner_kernels}

@@ -24,12 +24,13 @@ void expectSameKeypoints(const std::vector<cv::KeyPoint>& ours,
 
 TEST_P(Corners, FastGivesOpenCvsKeypointsInOrder) {
   using Fast = cv::FastFeatureDetector;
-  for (const cv::Size size : {cv::Size(201, 97), {64, 32}, {6, 50}, {7, 7}, {1100, 9}}) {
+  for (const cv::Size size :
+       {cv::Size(201, 97), {64, 32}, {6, 50}, {7, 7}, {1100, 9}, {611, 131}}) {
     const cv::Mat image = asRegion(makeScene({1100, 200}, 1)({{}, size}));
     for (const Fast::DetectorType type : {Fast::TYPE_9_16, Fast::TYPE_7_12, Fast::TYPE_5_8}) {
       for (const auto& [threshold, suppresses] : {std::pair(10, true), {0, true}, {3, false}}) {
         SCOPED_TRACE(testing::Message() << size << " type " << type << " threshold " << threshold);
-        const cv::Mat mask = threshold == 0 && size.width == 201 ? blotchyMask(size) : cv::Mat();
+        const cv::Mat mask = threshold == 0 && size.height > 90 ? blotchyMask(size) : cv::Mat();
         std::vector<cv::KeyPoint> ours;
         std::vector<cv::KeyPoint> theirs;
         FastFeatureDetector::create(threshold, suppresses, type)->detect(image, ours, mask);
@@ -214,6 +215,22 @@ TEST_P(Corners, GoodFeaturesAreOpenCvsInItsOrder) {
   for (const cv::Size size : {cv::Size(1, 1), {2, 40}, {3, 3}, {33, 5}})
     expectOpenCvsCorners(image({{}, size}).clone(), {}, {});
   expectOpenCvsCorners(cv::Mat::zeros(50, 50, CV_8U), {}, {});
+}
+
+TEST_P(Corners, GoodFeaturesDoNotDependOnTheThreads) {
+  const cv::Mat image = makeScene({403, 331}, 12);
+  const cv::Mat mask = blotchyMask(image.size());
+  const int threads = cv::getNumThreads();
+  for (const int block : {2, 3, 6, 11}) {
+    std::vector<cv::Point2f> corners[2];
+    for (const int i : {0, 1}) {
+      cv::setNumThreads(i == 0 ? 1 : 7);
+      annex::goodFeaturesToTrack(image, corners[i], 0, 0.001, 0, mask, block);
+    }
+    cv::setNumThreads(threads);
+    EXPECT_GT(corners[0].size(), 100U);
+    EXPECT_EQ(corners[0], corners[1]) << block;
+  }
 }
 
 TEST_P(Corners, GoodFeaturesGoIntoAnyKindOfArray) {

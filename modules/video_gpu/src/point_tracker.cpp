@@ -29,7 +29,7 @@ struct PointTracker::State {
   }
 
   // Both fill this state's list, which is empty, from the last one.
-  void followOnCpu(const State& last, cv::Mat frame) {
+  void followOnCpu(const State& last, cv::Mat frame, Stream& stream) {
     if (frame.channels() > 1) cv::cvtColor(frame, frame, cv::COLOR_BGR2GRAY);
     if (frame.isSubmatrix()) frame = frame.clone();
     cv::buildOpticalFlowPyramid(frame, hostPyramid, options.winSize, options.maxLevel);
@@ -59,8 +59,9 @@ struct PointTracker::State {
     }
     std::vector<cv::Point2f> corners;
     if (counts.used < after.capacity)
-      cv::goodFeaturesToTrack(frame, corners, after.capacity - counts.used, options.qualityLevel,
-                              options.minDistance, mask);
+      annex::goodFeaturesToTrack(frame, corners, after.capacity - counts.used, options.qualityLevel,
+                                 options.minDistance, mask, /*blockSize=*/3,
+                                 /*useHarrisDetector=*/false, /*k=*/0, stream);
     for (const cv::Point2f& corner : corners) {
       after.tracks[counts.used++] = {{corner.x, corner.y}, {corner.x, corner.y}, counts.started, 0};
       counts.started = video::idAfter(counts.started, 1);
@@ -154,8 +155,9 @@ void PointTracker::track(cv::InputArray frame, Stream& stream) {
   State next{state_->options,        frame.size(), {state_->options.maxPoints, 6, CV_32F, stream},
              {1, 2, CV_32S, stream}, {},           {}};
   next.count.setTo(0, stream);
-  detail::goesToGpu(frame, 0, stream) ? next.followOnGpu(*state_, frame, stream)
-                                      : next.followOnCpu(*state_, detail::onHost(frame, stream));
+  detail::goesToGpu(frame, 0, stream)
+      ? next.followOnGpu(*state_, frame, stream)
+      : next.followOnCpu(*state_, detail::onHost(frame, stream), stream);
   *state_ = std::move(next);
 }
 

@@ -3,6 +3,7 @@
 #include <annex/detail/error.hpp>
 #include <annex/detail/files.hpp>
 #include <annex/detail/frames.hpp>
+#include <annex/detail/parallel_for.hpp>
 #include <annex/detail/storage.hpp>
 #include <annex/features2d_gpu.hpp>
 
@@ -10,6 +11,32 @@
 
 namespace annex {
 namespace {
+
+// OpenCV's detector uses one thread, so each thread gives it a band of rows.
+std::vector<cv::KeyPoint> detectInBands(cv::FastFeatureDetector& detector, const cv::Mat& image,
+                                        const cv::Mat& mask) {
+  constexpr int kMargin = 4;  // the circle's radius, and a row of neighbours to compare with
+  constexpr int kLeastPixels = 1 << 14;
+  const int leastRows = std::max(8 * kMargin, kLeastPixels / image.cols);
+  std::vector<std::vector<cv::KeyPoint>> bands(
+      std::clamp(image.rows / leastRows, 1, cv::getNumThreads()));
+  const auto count = static_cast<int>(bands.size());
+  detail::parallelFor(count, [&](int band) {
+    const cv::Range own(image.rows * band / count, image.rows * (band + 1) / count);
+    const cv::Range read(std::max(own.start - kMargin, 0), std::min(own.end + kMargin, image.rows));
+    std::vector<cv::KeyPoint>& found = bands[band];
+    detector.detect(image.rowRange(read), found, mask.empty() ? mask : mask.rowRange(read));
+    for (cv::KeyPoint& keypoint : found) keypoint.pt.y += static_cast<float>(read.start);
+    const auto isOutside = [&](const cv::KeyPoint& keypoint) {
+      const auto y = static_cast<int>(keypoint.pt.y);
+      return y < own.start || y >= own.end;
+    };
+    found.erase(std::remove_if(found.begin(), found.end(), isOutside), found.end());
+  });
+  for (int band = 1; band < count; ++band)
+    bands[0].insert(bands[0].end(), bands[band].begin(), bands[band].end());
+  return std::move(bands[0]);
+}
 
 class FastImpl final : public FastFeatureDetector {
  public:
@@ -35,9 +62,11 @@ class FastImpl final : public FastFeatureDetector {
     detail::requireFrame(image, "FAST: image");
     detail::requireMask(mask, image.size(), "FAST: mask");
     const int threshold = std::clamp(threshold_, 0, 255);
-    if (!detail::goesToGpu(image, kLeastPixels, stream))
-      return cv::FastFeatureDetector::create(threshold, suppresses_, type_)
-          ->detect(detail::onHost(image, stream), keypoints, detail::onHost(mask, stream));
+    if (!detail::goesToGpu(image, kLeastPixels, stream)) {
+      keypoints = detectInBands(*cv::FastFeatureDetector::create(threshold, suppresses_, type_),
+                                detail::onHost(image, stream), detail::onHost(mask, stream));
+      return;
+    }
 #ifdef ANNEX_WITH_CUDA
     const detail::Frame grey = detail::Frame::grey(image, {}, stream, "FAST: image");
     const GpuMat allowed = detail::acquireInput(mask, stream, "FAST: mask");

@@ -24,6 +24,16 @@ cv::Mat searchOnGpu(const CornerSearch& search, int capacity, Stream& stream) {
 }
 #endif
 
+cv::Mat searchOn([[maybe_unused]] Stream& stream, const CornerSearch& search, int capacity) {
+#ifdef ANNEX_WITH_CUDA
+  if (stream.backend() == Backend::CUDA) return searchOnGpu(search, capacity, stream);
+#endif
+  std::vector<detail::Corner> corners = search.runOnCpu(capacity);
+  return corners.empty()
+             ? cv::Mat()
+             : cv::Mat(static_cast<int>(corners.size()), 1, CV_32FC3, corners.data()).clone();
+}
+
 void deliverAsAsked(cv::Mat values, cv::OutputArray array, Stream& stream) {
   if (!values.empty() && array.fixedType()) values.convertTo(values, array.depth());
   detail::deliver(values, array, stream, "goodFeaturesToTrack: corners");
@@ -61,16 +71,18 @@ void goodFeaturesToTrack(cv::InputArray image, cv::OutputArray corners, int maxC
   if (!image.empty()) {
     detail::requireFrame(image, "goodFeaturesToTrack: image", true);
     detail::requireMask(mask, image.size(), "goodFeaturesToTrack: mask");
-    if (!detail::goesToGpu(image, kLeastPixels, stream) ||
-        blockSize > CornerSearch::kLargestBlock || gradientSize > CornerSearch::kMostTaps) {
+    if (blockSize > CornerSearch::kLargestBlock || gradientSize > CornerSearch::kMostTaps) {
       cv::goodFeaturesToTrack(detail::onHost(image, stream), places, maxCorners, qualityLevel,
                               minDistance, detail::onHost(mask, stream), qualities, blockSize,
                               gradientSize, useHarrisDetector, k);
     } else {
-#ifdef ANNEX_WITH_CUDA
-      const detail::Frame frame(image, cv::Size(1, 1) * (CornerSearch::kMostTaps / 2), stream,
+      // A mask that is on the GPU keeps even a small image there.
+      const bool movesToHost = stream.backend() == Backend::CUDA && !detail::onDevice(mask) &&
+                               !detail::goesToGpu(image, kLeastPixels, stream);
+      Stream worker = movesToHost ? Stream(Backend::CPU) : stream;
+      const detail::Frame frame(image, cv::Size(1, 1) * (CornerSearch::kMostTaps / 2), worker,
                                 "goodFeaturesToTrack: image");
-      const GpuMat allowed = detail::acquireInput(mask, stream, "goodFeaturesToTrack: mask");
+      const GpuMat allowed = detail::acquireInput(mask, worker, "goodFeaturesToTrack: mask");
       CornerSearch search{frame.plane,
                           image.depth() == CV_32F,
                           detail::viewOf<const uint8_t>(allowed),
@@ -85,12 +97,11 @@ void goodFeaturesToTrack(cv::InputArray image, cv::OutputArray corners, int maxC
       search.setGradient(gradientSize);
       const auto pixels = static_cast<int>(image.total());
       if (const cv::Mat found =
-              searchOnGpu(search, maxCorners > 0 ? std::min(maxCorners, pixels) : pixels, stream);
+              searchOn(worker, search, maxCorners > 0 ? std::min(maxCorners, pixels) : pixels);
           !found.empty()) {
         places = found.reshape(1).colRange(0, 2).clone().reshape(2);
         qualities = found.reshape(1).col(2).clone();
       }
-#endif
     }
   }
   deliverAsAsked(places, corners, stream);

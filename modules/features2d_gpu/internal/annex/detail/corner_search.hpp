@@ -1,5 +1,7 @@
-// goodFeaturesToTrack() on the GPU, for callers whose work stays there.
+// The search of goodFeaturesToTrack(), also for callers whose work stays on the GPU.
 #pragma once
+
+#include <vector>
 
 #include <annex/detail/context.hpp>
 #include <annex/detail/image_plane.hpp>
@@ -33,6 +35,8 @@ struct CornerSearch {
   ANNEX_API void setGradient(int size);
   // Enqueues the search for the best `capacity` corners.
   ANNEX_API void run(Context& context, Corner* corners, int capacity, int* count) const;
+  // The same for an image and a mask in host memory.
+  std::vector<Corner> runOnCpu(int capacity) const;
 };
 
 }  // namespace annex::detail
