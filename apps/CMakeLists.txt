@@ -159,5 +159,7 @@ if(ANNEX_BUILD_optim_gpu AND ANNEX_READS_IMAGES)
   annex_add_app_library(annex_register_objective SOURCES annex_register/objective.cu
     LIBRARIES annex::optim_gpu annex_app_images $<TARGET_NAME_IF_EXISTS:CUDA::cudart_static>)
   annex_allow_without_cuda(annex_register/objective.cu)
+  # Unlike the other programs, this one spends its time in its own code.
+  target_compile_options(annex_register_objective PRIVATE $<$<BOOL:${ANNEX_QUICK_BUILD}>:-O1>)
   annex_add_app(annex_register SOURCES registration.cpp LIBRARIES annex_register_objective)
 endif()

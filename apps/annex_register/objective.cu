@@ -15,12 +15,15 @@ struct Mismatch {
   int width;
   int height;
 
+  // Neither coordinate is negative.
   ANNEX_HD float greyAt(float x, float y) const {
-    const float* p = pixels + static_cast<size_t>(y) * pitch + static_cast<size_t>(x);
-    const float right = x - floorf(x);
+    const auto col = static_cast<int>(x);
+    const auto row = static_cast<int>(y);
+    const float* p = pixels + row * pitch + col;
+    const float right = x - static_cast<float>(col);
     const float top = p[0] + right * (p[1] - p[0]);
     const float bottom = p[pitch] + right * (p[pitch + 1] - p[pitch]);
-    return top + (y - floorf(y)) * (bottom - top);
+    return top + (y - static_cast<float>(row)) * (bottom - top);
   }
 
   // The members of the team share the samples.
