@@ -47,32 +47,46 @@ def converter_for(parameter: inspect.Parameter) -> Callable[[Any, str], Any] | N
     return _CONVERTERS.get(text.removesuffix(" | None"))
 
 
+def _checker_for(parameter: inspect.Parameter) -> Callable[[Any], Any]:
+    name, default, convert = parameter.name, parameter.default, converter_for(parameter)
+    has_default = default is not parameter.empty
+
+    def check(value: Any) -> Any:
+        if value is None and has_default:
+            return default
+        return convert(value, name) if convert else value
+
+    return check
+
+
 def checked(function: _Function) -> _Function:
     """Converts each int, float and bool, or says what is wrong. As in cv2, None means the default."""
     parameters = list(inspect.signature(function).parameters.values())
-    plan = [
-        (place if p.kind is p.POSITIONAL_OR_KEYWORD else len(parameters), p, converter_for(p))
-        for place, p in enumerate(parameters)
+    named = {
+        p.name: _checker_for(p)
+        for p in parameters
         if p.kind is not p.VAR_KEYWORD
         and (converter_for(p) or p.default not in (None, ..., p.empty))
+    }
+    placed = [
+        (place, named[p.name])
+        for place, p in enumerate(parameters)
+        if p.kind is p.POSITIONAL_OR_KEYWORD and p.name in named
     ]
-
-    def converted(value: Any, parameter: inspect.Parameter, convert: Any) -> Any:
-        if value is None and parameter.default is not parameter.empty:
-            return parameter.default
-        return convert(value, parameter.name) if convert else value
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         given = list(arguments)
-        for place, parameter, convert in plan:
-            if place < len(given):
-                given[place] = converted(given[place], parameter, convert)
-            elif parameter.name in keywords:
-                keywords[parameter.name] = converted(keywords[parameter.name], parameter, convert)
+        for place, check in placed:
+            if place >= len(given):
+                break
+            given[place] = check(given[place])
+        for name, value in keywords.items():
+            if name in named:
+                keywords[name] = named[name](value)
         return function(*given, **keywords)
 
-    return cast(_Function, call) if plan else function
+    return cast(_Function, call) if named else function
 
 
 def checked_methods(kind: _Class) -> _Class:

@@ -144,7 +144,7 @@ def gives_umats(function: _Function) -> _Function:
         umat = _cv2().UMat
         if not isinstance(results, tuple):
             return umat(results)
-        kept = 0 if function.__name__ in _ALL_OUTPUTS else 1
+        kept = 0 if call.__name__ in _ALL_OUTPUTS else 1
         return *results[:kept], *(
             umat(x) if isinstance(x, np.ndarray) else x for x in results[kept:]
         )

@@ -12,9 +12,7 @@ from ._orb import take_mask
 from ._sift import take_image
 
 
-@gives_umats
-@checked
-def goodFeaturesToTrackWithQuality(
+def _corners_with_quality(
     image: Array,
     maxCorners: int,
     qualityLevel: float,
@@ -65,7 +63,7 @@ def _corners_with_gradient(
     useHarrisDetector: bool = False,
     k: float = 0.04,
 ) -> Array:
-    return goodFeaturesToTrackWithQuality(
+    return _corners_with_quality(
         image,
         maxCorners,
         qualityLevel,
@@ -105,6 +103,7 @@ def _corners(
     )
 
 
+goodFeaturesToTrackWithQuality = with_forms("goodFeaturesToTrackWithQuality", _corners_with_quality)
 goodFeaturesToTrack = with_forms("goodFeaturesToTrack", _corners, _corners_with_gradient)
 
 
