@@ -48,7 +48,7 @@ endif()
 if(ANNEX_BUILD_scene)
   annex_add_tests(scene camera_test.cpp database_test.cpp model_test.cpp)
   target_include_directories(test_scene PRIVATE ../modules/scene/internal)
-  target_link_libraries(test_scene PRIVATE SQLite::SQLite3 $<TARGET_NAME_IF_EXISTS:opencv_calib>)
+  target_link_libraries(test_scene PRIVATE annex_sqlite $<TARGET_NAME_IF_EXISTS:opencv_calib>)
 endif()
 
 if(ANNEX_BUILD_features2d_gpu)
@@ -97,7 +97,7 @@ endif()
 
 if(ANNEX_BUILD_collection_gpu)
   add_library(annex_album STATIC collection_gpu/album.cpp collection_gpu/tagged_files.cpp)
-  target_link_libraries(annex_album PUBLIC annex::collection_gpu annex_fixtures GTest::gtest SQLite::SQLite3)
+  target_link_libraries(annex_album PUBLIC annex::collection_gpu annex_fixtures GTest::gtest annex_sqlite)
   target_compile_options(annex_album PRIVATE -O1)
   annex_set_warnings(annex_album)
   annex_add_tests(collection_gpu cameras_test.cpp files_test.cpp matching_test.cpp pairs_test.cpp

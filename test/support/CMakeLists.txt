@@ -10,9 +10,16 @@ annex_set_warnings(annex_fixtures)
 annex_add_program(make_data SOURCES make_data.cpp LIBRARIES annex_fixtures)
 annex_add_program(make_capture SOURCES make_capture.cpp LIBRARIES annex_fixtures)
 
+# The name of CMake's own target for SQLite depends on its version.
+if(ANNEX_BUILD_scene)
+  add_library(annex_sqlite INTERFACE)
+  target_include_directories(annex_sqlite SYSTEM INTERFACE ${SQLite3_INCLUDE_DIRS})
+  target_link_libraries(annex_sqlite INTERFACE ${SQLite3_LIBRARIES})
+endif()
+
 if(ANNEX_BUILD_sfm_gpu)
   add_library(annex_survey STATIC survey.cpp)
-  target_link_libraries(annex_survey PUBLIC annex::sfm_gpu annex_fixtures PRIVATE SQLite::SQLite3)
+  target_link_libraries(annex_survey PUBLIC annex::sfm_gpu annex_fixtures PRIVATE annex_sqlite)
   annex_set_warnings(annex_survey)
 endif()
 
