@@ -98,11 +98,21 @@ def test_a_pickled_session_goes_on_alike():
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"strategy": "rand2exp"}, {"updating": "later"}, {"init": "sobol"}, {"x0": [9]}],
+    [{"strategy": "rand2exp"}, {"updating": "later"}, {"init": "grid"}, {"x0": [9]}],
 )
 def test_what_is_not_supported_is_refused(arguments):
     with pytest.raises(ValueError, match=next(iter(arguments))):
         optimize.differential_evolution(bowl, [(0, 1)], **arguments)
+
+
+@pytest.mark.parametrize("init", ["sobol", "halton"])
+def test_a_quasi_random_start_has_scipys_population(init):
+    ours, theirs = (
+        module.differential_evolution(bowl, [(-2, 3)] * 3, init=init, seed=1)
+        for module in (optimize, scipy)
+    )
+    assert ours.population.shape == theirs.population.shape
+    assert_allclose(ours.x, 1, atol=1e-5)
 
 
 def test_an_unknown_option_is_refused():

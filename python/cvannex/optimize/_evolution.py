@@ -1,5 +1,6 @@
 """scipy.optimize.differential_evolution."""
 
+import importlib
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,6 +18,20 @@ _LEAST_MEMBERS = 5
 _MOST_EVALUATIONS = 2**31 - 1
 
 
+def _unit_points(init: str, count: int, dims: int, random: np.random.Generator) -> Array:
+    choice(init, ("latinhypercube", "random", "sobol", "halton"), "init")
+    if init in ("sobol", "halton"):
+        qmc = importlib.import_module("scipy.stats.qmc")
+        if init == "halton":
+            return qmc.Halton(dims, seed=random).random(count)
+        # As in scipy, the population grows to a power of two.
+        return qmc.Sobol(dims, seed=random).random_base2((count - 1).bit_length())
+    shares = random.random((count, dims))
+    if init == "random":
+        return shares
+    return random.permuted(shares + np.arange(count)[:, None], axis=0) / count
+
+
 def _first_population(
     init: Array, popsize: int, x0: Array, limits: Array, random: np.random.Generator
 ) -> Array:
@@ -26,10 +41,7 @@ def _first_population(
             max(_LEAST_MEMBERS, popsize * max(1, int(np.count_nonzero(lower != upper)))),
             len(lower),
         )
-        shares = random.random(shape)
-        if choice(init, ("latinhypercube", "random"), "init") == 0:
-            shares = random.permuted(shares + np.arange(shape[0])[:, None], axis=0) / shape[0]
-        points = lower + shares * (upper - lower)
+        points = lower + _unit_points(init, *shape, random) * (upper - lower)
     else:
         points = np.array(on_host(init), np.float64)
         if points.ndim != 2 or len(points) < _LEAST_MEMBERS or points.shape[1] != len(lower):
@@ -119,7 +131,7 @@ def differential_evolution(
 ) -> OptimizeResult:
     """As in scipy, with the strategies 'best1bin' and 'rand1bin'. Updating is always deferred.
 
-    `init` is 'latinhypercube', 'random' or an array. `nfev` counts points, also if `vectorized`.
+    `init` 'sobol' and 'halton' need scipy. `nfev` counts points, also if `vectorized`.
     """
     choice(strategy, ("best1bin", "rand1bin"), "strategy")
     choice(updating, ("deferred", "immediate"), "updating")
