@@ -305,6 +305,10 @@ class Call:
                 raise ValueError(f"{name} has the shape {shape} but must be (N, {width or 'D'})")
         return self.take(array, name, dtypes, converts)
 
+    def take_small(self, values: Array, name: str) -> _core.Array:
+        """A few numbers, such as a camera's matrix, as doubles on the host."""
+        return self.take(None if values is None else on_host(values), name, ("float64",), True)
+
     def take_points(self, points: Array, name: str) -> _core.Array:
         points = as_array(points)
         if points.ndim == 3 and 1 in points.shape[:2]:

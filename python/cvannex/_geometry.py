@@ -9,7 +9,7 @@ from typing import Any
 
 from . import _core
 from ._arguments import is_number, real
-from ._arrays import Array, Call, on_host
+from ._arrays import Array, Call
 from ._forms import with_forms
 from ._opencv import FM_RANSAC, RANSAC, USAC_DEFAULT, fill
 
@@ -29,9 +29,8 @@ def _usac(params: Any) -> _core.Request:
     )
 
 
-def _take_small(call: Call, values: Array) -> _core.Array:
-    values = None if values is None else on_host(values)
-    return call.take(values, "a camera's matrix or distortion", ("float64",), True)
+def _take_matrix(call: Call, values: Array) -> _core.Array:
+    return call.take_small(values, "a camera's matrix or distortion")
 
 
 def _camera(focal: float, pp: Sequence[float]) -> Array:
@@ -56,7 +55,7 @@ def _fit(
         raise TypeError("the points are None")
     call = Call(p, q)
     points = call.take_points(p, "the first points"), call.take_points(q, "the second points")
-    known = [_take_small(call, camera) for camera in cameras]
+    known = [_take_matrix(call, camera) for camera in cameras]
     matrix, inliers = _core.fit_two_views(model, *points, known, request, call.queue)
     return _give(call, matrix, 3), fill(mask, _give(call, inliers, 1, "uint8"))
 
@@ -206,7 +205,7 @@ def _pose_from(
     points = call.take_points(p, "points1"), call.take_points(q, "points2")
     mask = _take_mask(call, outputs[2])
     count, (R, t, inliers, places) = _core.pose_from(
-        _take_small(call, E), *points, _take_small(call, camera), mask, distance, call.queue
+        _take_matrix(call, E), *points, _take_matrix(call, camera), mask, distance, call.queue
     )
     results = _give(call, R, 3), _give(call, t, 1), _give(call, inliers, 1, "uint8")
     return count, *map(fill, outputs, [*results, _give(call, places, points[0].rows)])
@@ -273,7 +272,7 @@ def _pose_two_cameras(
     count, (essential, rotation, shift, inliers) = _core.find_pose(
         call.take_points(points1, "points1"),
         call.take_points(points2, "points2"),
-        [_take_small(call, c) for c in (cameraMatrix1, distCoeffs1, cameraMatrix2, distCoeffs2)],
+        [_take_matrix(call, c) for c in (cameraMatrix1, distCoeffs1, cameraMatrix2, distCoeffs2)],
         _request(method, threshold, prob, 0),
         _take_mask(call, mask),
         call.queue,

@@ -19,10 +19,6 @@ def _own_flag(flag: int) -> int:
     return next((own for name, own in methods.items() if getattr(_cv2(), name) == flag), flag)
 
 
-def _take_small(call: Call, values: Array, name: str) -> _core.Array:
-    return call.take(None if values is None else on_host(values), name, ("float64",), True)
-
-
 def _pnp(
     objectPoints: Array,
     imagePoints: Array,
@@ -44,9 +40,9 @@ def _pnp(
     *pose, found = _core.solve_pose(
         call.take_points(objectPoints, "objectPoints"),
         call.take_points(imagePoints, "imagePoints"),
-        _take_small(call, cameraMatrix, "cameraMatrix"),
-        _take_small(
-            call, None if is_number(distCoeffs) and distCoeffs == 0 else distCoeffs, "distCoeffs"
+        call.take_small(cameraMatrix, "cameraMatrix"),
+        call.take_small(
+            None if is_number(distCoeffs) and distCoeffs == 0 else distCoeffs, "distCoeffs"
         ),
         [float(value) for each in given for value in on_host(each).flat],
         iterationsCount,
@@ -102,8 +98,8 @@ def _triangulate(
     call = Call(projPoints1, projPoints2)
     lists = [as_array(points) for points in (projPoints1, projPoints2)]
     result = _core.triangulate_pairs(
-        _take_small(call, projMatr1, "projMatr1"),
-        _take_small(call, projMatr2, "projMatr2"),
+        call.take_small(projMatr1, "projMatr1"),
+        call.take_small(projMatr2, "projMatr2"),
         call.take(lists[0], "projPoints1", call.floats, True, channels=lists[0].ndim == 3),
         call.take(lists[1], "projPoints2", call.floats, True, channels=lists[1].ndim == 3),
         call.queue,

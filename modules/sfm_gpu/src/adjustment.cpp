@@ -125,7 +125,7 @@ void dropOutliers(Scene& scene, double threshold) {
   const double largestCosine = std::cos(kLeastAngle * kDegree);
   std::vector<char> isKept(tracks.keypoints.size());
   parallelFor(tracks.count(), [&](int track) {
-    const Vector point{scene.points[track][0], scene.points[track][1], scene.points[track][2]};
+    const Vector point = vectorOf(scene.points[track]);
     // The ray that is farthest from any one is an end of the bundle, or nearly so.
     Vector end{};
     double cosine = 1;

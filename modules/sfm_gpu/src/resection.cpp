@@ -1,5 +1,4 @@
 // Places left-out images by PnP, against the group with which they share most points.
-#include <annex/bundle_gpu.hpp>
 #include <annex/geometry_gpu.hpp>
 
 #include "stages.hpp"

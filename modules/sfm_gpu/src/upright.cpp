@@ -141,7 +141,7 @@ void transform(ColmapModel& model, const Similarity& by) {
     image.pose = Pose{pose.rotation * by.rotation.transposed(), moved(pose.centre)}.row();
   }
   for (ColmapModel::Point& point : model.points) {
-    const Vector place = moved({point.position[0], point.position[1], point.position[2]});
+    const Vector place = moved(vectorOf(point.position));
     point.position = {place.x, place.y, place.z};
   }
 }

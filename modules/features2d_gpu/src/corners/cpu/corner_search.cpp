@@ -16,14 +16,7 @@
 namespace annex::detail {
 namespace {
 
-// The order of floats that are not negative is that of their bits.
-int bitsOf(float value) {
-  int bits = 0;
-  std::memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
-
-float floatOf(int bits) {
+float floatOf(uint32_t bits) {
   float value = 0;
   std::memcpy(&value, &bits, sizeof value);
   return value;
@@ -36,7 +29,7 @@ struct Maxima {
   }
 
   std::vector<uint64_t> keys;  // the response's bits above y << 16 | x
-  int largest = 0;             // bits
+  uint32_t largest = 0;        // bits
 };
 
 // The last `count` rows of an image that is made from the top down.
@@ -183,13 +176,13 @@ class BandScan {
 
   void raiseLargest(int y, Maxima& found) {
     const float* row = responses_[y];
-    const auto bitsAt = [row](int x) { return row[x] > 0 ? bitsOf(row[x]) : 0; };
-    int largest = found.largest;
+    const auto bitsAt = [row](int x) { return row[x] > 0 ? bitsOf(row[x]) : 0U; };
+    uint32_t largest = found.largest;
     if (search_.mask.data == nullptr) {
       for (int x = 0; x < cols_; ++x) largest = std::max(largest, bitsAt(x));
     } else {
       const uint8_t* allowed = &search_.mask(y, 0);
-      for (int x = 0; x < cols_; ++x) largest = std::max(largest, allowed[x] != 0 ? bitsAt(x) : 0);
+      for (int x = 0; x < cols_; ++x) largest = std::max(largest, allowed[x] != 0 ? bitsAt(x) : 0U);
     }
     found.largest = largest;
   }
@@ -263,7 +256,7 @@ std::vector<uint64_t> candidatesOf(const CornerSearch& search) {
   };
   parallelForRanges(image.rows, scan, std::clamp(image.rows / leastRows, 1, cv::getNumThreads()));
   const auto isWeak = [threshold = all.threshold(search)](uint64_t key) {
-    return !(floatOf(static_cast<int>(key >> 32)) > threshold);
+    return !(floatOf(key >> 32) > threshold);
   };
   all.keys.erase(std::remove_if(all.keys.begin(), all.keys.end(), isWeak), all.keys.end());
   return std::move(all.keys);
@@ -316,8 +309,7 @@ std::vector<Corner> CornerSearch::runOnCpu(int capacity) const {
     std::sort(next, end, std::greater<>());
     for (; next != end && wanted() > 0; ++next)
       taken.addUnlessCrowded({static_cast<float>(*next & 0xffff),
-                              static_cast<float>(*next >> 16 & 0xffff),
-                              floatOf(static_cast<int>(*next >> 32))});
+                              static_cast<float>(*next >> 16 & 0xffff), floatOf(*next >> 32)});
   }
   return std::move(taken.corners);
 }
