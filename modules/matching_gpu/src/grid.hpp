@@ -44,7 +44,7 @@ struct GridView {
       const int tiedSlot =
           detail::appendPlace(team, bits > bracket.low && bits <= bracket.high, tied);
       if (bits > bracket.low) slot = tiedSlot;
-      if (bits <= bracket.high && slot < k) emit(slot, ids[i], floatOf(bits));
+      if (bits <= bracket.high && slot < k) emit(slot, ids[i], detail::floatOfBits(bits));
     });
   }
 
@@ -61,17 +61,12 @@ struct GridView {
   };
 
   ANNEX_IN_TASK static int bitsOf(float value) { return static_cast<int>(detail::bitsOf(value)); }
-  ANNEX_IN_TASK static float floatOf(int bits) {
-    float value = 0;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-  }
 
   // Calls visit(index, bits of the squared distance) for each point in the cells within the squared
   // distance `bound`. The whole team calls it together; threads without a point pass infinity.
   template <typename Visit>
   ANNEX_IN_TASK void scan(Team team, Point centre, int bound, Visit visit) const {
-    const float radius = 1.001F * sqrtf(floatOf(bound)) + 0.01F * grid.step.x;
+    const float radius = 1.001F * sqrtf(detail::floatOfBits(bound)) + 0.01F * grid.step.x;
     const int left = grid.colOf(centre.x - radius);
     const int right = grid.colOf(centre.x + radius);
     const int bottom = grid.rowOf(centre.y + radius);
@@ -112,7 +107,7 @@ struct GridView {
       }
       if (bracket.high - 1 <= bracket.low) return bracket;
 
-      const float low = floatOf(greater(bracket.low, 0));
+      const float low = detail::floatOfBits(greater(bracket.low, 0));
       if (bracket.high == kInfinity) {
         guess = bitsOf(low * clamped(1.1F * wanted / static_cast<float>(count + 1), 1.2F, 4.0F));
       } else if (pass % 4 == 2 || countHigh == k + 1) {
@@ -122,7 +117,7 @@ struct GridView {
       } else {
         const float share = (static_cast<float>(k - bracket.countLow) + 0.5F) /
                             static_cast<float>(countHigh - bracket.countLow + 1);
-        guess = bitsOf(low + share * (floatOf(bracket.high) - low));
+        guess = bitsOf(low + share * (detail::floatOfBits(bracket.high) - low));
       }
       guess = clamped(guess, bracket.low + 1, bracket.high - 1);
     }

@@ -251,10 +251,7 @@ class PoseSearch {
     Group::sync();
     winner = space_.winner;
     Group::sync();
-    const auto bits = static_cast<uint32_t>(highest >> 32);
-    float score = 0;
-    memcpy(&score, &bits, sizeof score);
-    return score;
+    return detail::floatOfBits(static_cast<uint32_t>(highest >> 32));
   }
 
   ANNEX_HD Rigid<float> search() {

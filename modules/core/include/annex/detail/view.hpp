@@ -71,4 +71,14 @@ ANNEX_HD uint32_t bitsOf(float value) {
 #endif
 }
 
+ANNEX_HD float floatOfBits(uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  return __uint_as_float(bits);
+#else
+  float value = 0;
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+#endif
+}
+
 }  // namespace annex::detail

@@ -16,16 +16,12 @@
 namespace annex::detail {
 namespace {
 
-float floatOf(uint32_t bits) {
-  float value = 0;
-  std::memcpy(&value, &bits, sizeof value);
-  return value;
-}
+using detail::floatOfBits;
 
 // The local maxima of some rows, and the largest allowed response in them.
 struct Maxima {
   float threshold(const CornerSearch& search) const {
-    return static_cast<float>(floatOf(largest) * search.qualityLevel);
+    return static_cast<float>(floatOfBits(largest) * search.qualityLevel);
   }
 
   std::vector<uint64_t> keys;  // the response's bits above y << 16 | x
@@ -256,7 +252,7 @@ std::vector<uint64_t> candidatesOf(const CornerSearch& search) {
   };
   parallelForRanges(image.rows, scan, std::clamp(image.rows / leastRows, 1, cv::getNumThreads()));
   const auto isWeak = [threshold = all.threshold(search)](uint64_t key) {
-    return !(floatOf(key >> 32) > threshold);
+    return !(floatOfBits(key >> 32) > threshold);
   };
   all.keys.erase(std::remove_if(all.keys.begin(), all.keys.end(), isWeak), all.keys.end());
   return std::move(all.keys);
@@ -309,7 +305,7 @@ std::vector<Corner> CornerSearch::runOnCpu(int capacity) const {
     std::sort(next, end, std::greater<>());
     for (; next != end && wanted() > 0; ++next)
       taken.addUnlessCrowded({static_cast<float>(*next & 0xffff),
-                              static_cast<float>(*next >> 16 & 0xffff), floatOf(*next >> 32)});
+                              static_cast<float>(*next >> 16 & 0xffff), floatOfBits(*next >> 32)});
   }
   return std::move(taken.corners);
 }

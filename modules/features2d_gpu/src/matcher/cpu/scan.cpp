@@ -168,9 +168,8 @@ void collect(const uint32_t* sums, uint32_t least, int query, int firstRow, int 
   }
   for (int i = 0; i < count && least <= bound; ++i) {
     if (sums[i] > bound || !mask.allows(query, firstRow + i)) continue;
-    auto sum = static_cast<float>(sums[i]);
-    if (IsFloat) std::memcpy(&sum, &sums[i], sizeof sum);
-    collector.offer(sum, firstRow + i);
+    collector.offer(IsFloat ? detail::floatOfBits(sums[i]) : static_cast<float>(sums[i]),
+                    firstRow + i);
     bound = std::min(boundOf(), most);
   }
 }
