@@ -64,27 +64,38 @@ TEST(SmallMaths, ALossesWeightIsItsSlope) {
 
 ANNEX_SUITE(Executors);
 
+template <int N>
 std::vector<double> sumsOnBackend(const std::vector<uint32_t>& starts) {
   detail::Context& context = detail::contextOf(Stream::Null());
 #ifdef ANNEX_WITH_CUDA
-  if (context.isCuda()) return harmonicSumsOnGpu(context, starts);
+  if (context.isCuda()) return harmonicSumsOnGpu(context, N, starts);
 #endif
-  return harmonicSums(detail::CpuExecutor{context}, starts);
+  return harmonicSums<N>(detail::CpuExecutor{context}, starts);
+}
+
+template <int N>
+void checkSums(const std::vector<uint32_t>& starts) {
+  const std::vector<double> sums = sumsOnBackend<N>(starts);
+  EXPECT_EQ(sums, sumsOnBackend<N>(starts));
+  const size_t segments = starts.size() - 1;
+  for (int k = 0; k < N; ++k) {
+    double all = 0;
+    for (size_t segment = 0; segment < segments; ++segment) {
+      double expected = 0;
+      for (uint32_t i = starts[segment]; i < starts[segment + 1]; ++i)
+        expected += 1.0 / (i + k + 1);
+      EXPECT_NEAR(sums[segment * N + k], expected, 1e-11);
+      all += expected;
+    }
+    EXPECT_NEAR(sums[segments * N + k], all, 1e-11);
+  }
 }
 
 TEST_P(Executors, SumSegmentsAndAllInAFixedOrder) {
   for (const std::vector<uint32_t>& starts :
        {std::vector<uint32_t>{0, 0}, {0, 1, 1, 34, 700, 600011}}) {
-    const std::vector<double> sums = sumsOnBackend(starts);
-    EXPECT_EQ(sums, sumsOnBackend(starts));
-    double all = 0;
-    for (size_t segment = 0; segment + 1 < starts.size(); ++segment) {
-      double expected = 0;
-      for (uint32_t i = starts[segment]; i < starts[segment + 1]; ++i) expected += 1.0 / (i + 1);
-      EXPECT_NEAR(sums[segment], expected, 1e-11);
-      all += expected;
-    }
-    EXPECT_NEAR(sums.back(), all, 1e-11);
+    checkSums<1>(starts);
+    checkSums<kManySums>(starts);
   }
 }
 

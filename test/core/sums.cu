@@ -4,9 +4,10 @@
 
 namespace annex::test {
 
-std::vector<double> harmonicSumsOnGpu(detail::Context& context,
+std::vector<double> harmonicSumsOnGpu(detail::Context& context, int count,
                                       const std::vector<uint32_t>& starts) {
-  return harmonicSums(detail::CudaExecutor{context}, starts);
+  const detail::CudaExecutor exec{context};
+  return count == 1 ? harmonicSums<1>(exec, starts) : harmonicSums<kManySums>(exec, starts);
 }
 
 }  // namespace annex::test

@@ -5,24 +5,31 @@
 
 namespace annex::test {
 
-// The sum of 1 / (i + 1) over each segment, and then over all.
-template <typename Exec>
+// An odd number, and more than a warp has lanes.
+constexpr int kManySums = 37;
+
+// For k from 1 to N, the sum of 1 / (i + k) over each segment, and then over all.
+template <int N, typename Exec>
 std::vector<double> harmonicSums(const Exec& exec, const std::vector<uint32_t>& starts) {
   const detail::Indices bounds(exec.context, starts);
-  const detail::Array<double> result(exec.context, starts.size());
+  const detail::Array<double> result(exec.context, N * starts.size());
   double* out = result.data();
   const int segments = static_cast<int>(starts.size()) - 1;
-  const auto add = ANNEX_TASK(int i, double* sums) { sums[0] += 1.0 / (i + 1); };
-  detail::sumSegments<double, 1>(
-      exec, bounds.data(), segments, add,
-      ANNEX_TASK(int segment, const double* sums) { out[segment] = sums[0]; });
-  detail::sumAll<double, 1>(
+  const auto add = ANNEX_TASK(int i, double* sums) {
+    for (int k = 0; k < N; ++k) sums[k] += 1.0 / (i + k + 1);
+  };
+  const auto keep = ANNEX_TASK(int segment, const double* sums) {
+    for (int k = 0; k < N; ++k) out[segment * N + k] = sums[k];
+  };
+  detail::sumSegments<double, N>(exec, bounds.data(), segments, add, keep);
+  detail::sumAll<double, N>(
       exec, static_cast<int>(starts.back()), add,
-      ANNEX_TASK(const double* sums) { out[segments] = sums[0]; });
+      ANNEX_TASK(const double* sums) { keep(segments, sums); });
   return result.download();
 }
 
-std::vector<double> harmonicSumsOnGpu(detail::Context& context,
+// `count` is 1 or kManySums.
+std::vector<double> harmonicSumsOnGpu(detail::Context& context, int count,
                                       const std::vector<uint32_t>& starts);
 
 }  // namespace annex::test

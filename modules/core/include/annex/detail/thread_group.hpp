@@ -30,6 +30,32 @@ ANNEX_HD int appendPlace([[maybe_unused]] Team team, bool wanted, int& used) {
 #endif
 }
 
+#ifdef __CUDACC__
+// From this many values on, a warp shares out their reduction.
+constexpr int kLeastScattered = 6;
+
+// warpReduce() of each of the first Count values, with the same results, in about one shuffle per
+// value instead of five. At each step a lane keeps one of each two values and passes on the other.
+// Result i ends in values[i / 32] of the lane holderOf(i).
+template <int Count, int Offset = 16, typename T, int N, typename Combine>
+__device__ __forceinline__ void reduceScattered(T (&values)[N], Combine combine) {
+  const bool keepsOdd = (threadIdx.x & Offset) != 0;
+#pragma unroll
+  for (int i = 0; i < Count; i += 2) {
+    const T even = values[i];
+    const T odd = values[lesser(i + 1, Count - 1)];
+    values[i / 2] =
+        combine(keepsOdd ? odd : even, __shfl_xor_sync(0xffffffffU, keepsOdd ? even : odd, Offset));
+  }
+  if constexpr (Offset > 1) reduceScattered<divUp(Count, 2), Offset / 2>(values, combine);
+}
+
+// The lowest five bits in reverse order.
+__device__ __forceinline__ constexpr int holderOf(int i) {
+  return (i & 1) << 4 | (i & 2) << 2 | (i & 4) | (i & 8) >> 2 | (i & 16) >> 4;
+}
+#endif
+
 // A one-dimensional block of `Threads` threads, a power of two from 32 to 1024. Each function ends
 // with a barrier unless it says otherwise, so the next one sees what it wrote.
 template <int Threads>
@@ -71,26 +97,11 @@ class ThreadGroup {
   ANNEX_HD static void reduceEach([[maybe_unused]] T (&values)[N],
                                   [[maybe_unused]] Combine combine) {
 #ifdef __CUDA_ARCH__
-    __shared__ T ofTeams[teams()][N];
-#pragma unroll
-    for (int i = 0; i < N; ++i) values[i] = warpReduce(values[i], combine);
-    if (Team().rank() == 0) {
-#pragma unroll
-      for (int i = 0; i < N; ++i) ofTeams[team()][i] = values[i];
+    if constexpr (N < kLeastScattered) {
+      reduceFew(values, combine);
+    } else {
+      reduceMany(values, combine);
     }
-    sync();
-#pragma unroll
-    for (int i = 0; i < N; ++i) {
-      // A few loads are quicker than a load and shuffles.
-      if constexpr (teams() <= 4) {
-        values[i] = ofTeams[0][i];
-        for (int other = 1; other < teams(); ++other)
-          values[i] = combine(values[i], ofTeams[other][i]);
-      } else {
-        values[i] = warpReduce<teams()>(ofTeams[Team().rank() % teams()][i], combine);
-      }
-    }
-    sync();
 #endif
   }
 
@@ -139,6 +150,52 @@ class ThreadGroup {
   }
 
  private:
+#ifdef __CUDA_ARCH__
+  template <typename T, int N, typename Combine>
+  __device__ __forceinline__ static void reduceFew(T (&values)[N], Combine combine) {
+    __shared__ T ofTeams[teams()][N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) values[i] = warpReduce(values[i], combine);
+    if (Team().rank() == 0) {
+#pragma unroll
+      for (int i = 0; i < N; ++i) ofTeams[team()][i] = values[i];
+    }
+    sync();
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      // A few loads are quicker than a load and shuffles.
+      if constexpr (teams() <= 4) {
+        values[i] = ofTeams[0][i];
+        for (int other = 1; other < teams(); ++other)
+          values[i] = combine(values[i], ofTeams[other][i]);
+      } else {
+        values[i] = warpReduce<teams()>(ofTeams[Team().rank() % teams()][i], combine);
+      }
+    }
+    sync();
+  }
+
+  template <typename T, int N, typename Combine>
+  __device__ __forceinline__ static void reduceMany(T (&values)[N], Combine combine) {
+    __shared__ T ofTeams[teams()][N];
+    __shared__ T results[N];
+    reduceScattered<N>(values, combine);
+#pragma unroll
+    for (int first = 0; first < N; first += 32) {
+      const int i = first + holderOf(Team().rank());
+      if (i < N) ofTeams[team()][i] = values[first / 32];
+    }
+    sync();
+    forEach(N, [&](int i) {
+      T result = ofTeams[0][i];
+      for (int other = 1; other < teams(); ++other) result = combine(result, ofTeams[other][i]);
+      results[i] = result;
+    });
+#pragma unroll
+    for (int i = 0; i < N; ++i) values[i] = results[i];
+  }
+#endif
+
   // The CPU's one thread adds all the terms in a row, which in float would lose digits.
 #ifdef __CUDA_ARCH__
   using PartialSum = float;
@@ -151,8 +208,16 @@ class ThreadGroup {
 template <typename T, int N>
 ANNEX_HD void addUp([[maybe_unused]] Team team, [[maybe_unused]] T (&values)[N]) {
 #ifdef __CUDA_ARCH__
+  if constexpr (N < kLeastScattered) {
 #pragma unroll
-  for (int i = 0; i < N; ++i) values[i] = team.sum(values[i]);
+    for (int i = 0; i < N; ++i) values[i] = team.sum(values[i]);
+  } else {
+    reduceScattered<N>(values, [](T a, T b) { return a + b; });
+    // Downward, since the first values hold the results.
+#pragma unroll
+    for (int i = N - 1; i >= 0; --i)
+      values[i] = __shfl_sync(0xffffffffU, values[i / 32], holderOf(i));
+  }
 #endif
 }
 
