@@ -11,6 +11,13 @@
 
 #include "centring.hpp"
 
+#ifdef ANNEX_WITH_CUDA
+#include <annex/detail/cuda/runtime.hpp>
+#include <annex/detail/device_array.hpp>
+
+#include "cuda/emissions/kernels.hpp"
+#endif
+
 namespace annex::hmm {
 namespace {
 
@@ -28,12 +35,14 @@ cv::Mat framesOnHost(cv::InputArray observations, bool areSymbols) {
   return frames.reshape(1, isList ? static_cast<int>(frames.total()) : frames.rows);
 }
 
-// The first column that `allowed` refuses, or -1.
-template <typename T, typename Allowed>
-int firstRefused(const cv::Mat& rows, int y, Allowed allowed) {
-  const T* row = rows.ptr<T>(y);
-  const T* found = std::find_if_not(row, row + rows.cols, allowed);
-  return found == row + rows.cols ? -1 : static_cast<int>(found - row);
+// The first column of a frame whose value is not allowed, or -1.
+int firstRefusedColumn(Family family, const cv::Mat& rows, int y, int symbolCount) {
+  for (int x = 0; x < rows.cols; ++x) {
+    if (family == Family::Categorical ? symbolRowOf(rows.at<int>(y, x), symbolCount) < 0
+                                      : !isAllowed(family, rows.at<float>(y, x)))
+      return x;
+  }
+  return -1;
 }
 
 }  // namespace
@@ -138,50 +147,74 @@ cv::Mat Corpus::runsOnHost(int count, int length) const {
   return runs;
 }
 
-void Corpus::forEachPart(cv::Range range,
-                         const std::function<void(const cv::Mat&, int)>& visit) const {
-  constexpr int kPartValues = 1 << 23;
-  cv::Mat part;
-  for (int first = range.start; first < range.end; first += part.rows) {
-    const int rows = std::clamp(kPartValues / block_.cols, 1, range.end - first);
-    part = rowsOnHost({first, first + rows});
-    visit(part, first);
+detail::View<const float> Corpus::viewOf(cv::Range range) const {
+  const detail::View<const float> all{reinterpret_cast<float*>(block_.data), block_.step,
+                                      block_.rows, block_.cols};
+  return all.rowRange(range.start, range.size());
+}
+
+cv::Mat Corpus::gatheredOnHost(const std::vector<int>& indices) const {
+  const detail::View<const float> all = viewOf({0, frames()});
+  cv::Mat rows(static_cast<int>(indices.size()), all.cols, CV_32F);
+#ifdef ANNEX_WITH_CUDA
+  if (onGpu()) {
+    detail::Context& context = detail::contextOf(stream_);
+    const detail::DeviceScope scope(context.device());
+    const GpuMat gathered(rows.size(), CV_32F, stream_);
+    cuda::gather(all, detail::Array<int>(context, indices).data(), detail::viewOf<float>(gathered),
+                 detail::cudaStreamOf(context));
+    gathered.download(rows, stream_);
+    return rows;
   }
+#endif
+  for (int y = 0; y < rows.rows; ++y)
+    std::copy_n(all.row(indices[y]), all.cols, rows.ptr<float>(y));
+  return rows;
+}
+
+int Corpus::firstRefusedFrame(cv::Range range, int symbolCount) const {
+#ifdef ANNEX_WITH_CUDA
+  if (onGpu()) {
+    detail::Context& context = detail::contextOf(stream_);
+    const detail::DeviceScope scope(context.device());
+    const detail::Indices first(context, std::vector<uint32_t>{UINT32_MAX});
+    cuda::findRefused(family_, viewOf(range), symbolCount, first.data(),
+                      detail::cudaStreamOf(context));
+    const auto found = static_cast<int>(first.back());
+    return found < 0 ? -1 : range.start + found;
+  }
+#endif
+  constexpr size_t kValuesPerThread = 1 << 16;
+  const cv::Mat rows = rowsOnHost(range);
+  const auto isRefused = [&](int y) {
+    return firstRefusedColumn(family_, rows, y, symbolCount) >= 0;
+  };
+  std::atomic<bool> anyIsRefused = false;
+  detail::parallelFor(
+      rows.rows,
+      [&](int y) {
+        if (isRefused(y)) anyIsRefused = true;
+      },
+      static_cast<int>(detail::divUp(rows.total(), kValuesPerThread)));
+  if (!anyIsRefused) return -1;
+  int y = 0;
+  while (!isRefused(y)) ++y;
+  return range.start + y;
 }
 
 void Corpus::check(cv::Range range, int symbolCount) const {
-  forEachPart(range, [&](const cv::Mat& part, int first) { checkPart(part, first, symbolCount); });
-}
-
-void Corpus::checkPart(const cv::Mat& part, int first, int symbolCount) const {
-  constexpr size_t kValuesPerThread = 1 << 16;
-  const bool areSymbols = family_ == Family::Categorical;
-  const auto isSymbol = [&](int value) { return symbolRowOf(value, symbolCount) >= 0; };
-  const auto isNumber = [&](float value) { return isAllowed(family_, value); };
-  const auto refusedIn = [&](int y) {
-    return areSymbols ? firstRefused<int>(part, y, isSymbol)
-                      : firstRefused<float>(part, y, isNumber);
-  };
-  std::atomic<bool> isRefused = false;
-  detail::parallelFor(
-      part.rows,
-      [&](int y) {
-        if (refusedIn(y) >= 0) isRefused = true;
-      },
-      static_cast<int>(detail::divUp(part.total(), kValuesPerThread)));
-  if (!isRefused) return;
-  int y = 0;
-  while (refusedIn(y) < 0) ++y;
-  const int x = refusedIn(y);
-  const auto owner = std::upper_bound(offsets_.begin(), offsets_.end(), first + y) - 1;
-  const std::string place =
-      detail::concat("HMM: row ", first + y, " of observations (frame ", first + y - *owner,
-                     " of sequence ", owner - offsets_.begin(), ") has ");
-  if (areSymbols) {
-    detail::reject(place, "the symbol ", part.at<int>(y, x), " but symbols go from 0 to ",
+  const int y = range.empty() ? -1 : firstRefusedFrame(range, symbolCount);
+  if (y < 0) return;
+  const cv::Mat frame = rowsOnHost({y, y + 1});
+  const int x = firstRefusedColumn(family_, frame, 0, symbolCount);
+  const auto owner = std::upper_bound(offsets_.begin(), offsets_.end(), y) - 1;
+  const std::string place = detail::concat("HMM: row ", y, " of observations (frame ", y - *owner,
+                                           " of sequence ", owner - offsets_.begin(), ") has ");
+  if (family_ == Family::Categorical) {
+    detail::reject(place, "the symbol ", frame.at<int>(x), " but symbols go from 0 to ",
                    symbolCount - 1);
   }
-  detail::reject(place, part.at<float>(y, x), " in column ", x, " but must be ",
+  detail::reject(place, frame.at<float>(x), " in column ", x, " but must be ",
                  family_ == Family::Poisson    ? "a count: 0, 1, 2 and so on"
                  : family_ == Family::Supplied ? "a finite float or -inf"
                                                : "a finite float");
@@ -200,13 +233,17 @@ double Corpus::levelOf(int sequence) const {
 }
 
 void Corpus::forEachFrame(const std::function<void(int, int, const void*)>& visit) const {
+  constexpr int kValuesPerDownload = 1 << 23;
+  const int rows = std::max(kValuesPerDownload / std::max(block_.cols, 1), 1);
   int sequence = 0;
-  forEachPart({0, frames()}, [&](const cv::Mat& part, int first) {
+  cv::Mat part;
+  for (int first = 0; first < frames(); first += part.rows) {
+    part = rowsOnHost({first, first + std::min(rows, frames() - first)});
     for (int y = 0; y < part.rows; ++y) {
       if (first + y == offsets_[sequence + 1]) ++sequence;
       visit(sequence, first + y - offsets_[sequence], part.ptr(y));
     }
-  });
+  }
 }
 
 }  // namespace annex::hmm

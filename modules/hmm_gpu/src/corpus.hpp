@@ -29,8 +29,6 @@ class Corpus {
   // Throws, naming the place, if one of these frames holds a value that is not allowed.
   // `symbolCount` is for a categorical model.
   void check(cv::Range range, int symbolCount) const;
-  // The same for frames from `first` on that forEachPart() gave.
-  void checkPart(const cv::Mat& part, int first, int symbolCount) const;
   // What was subtracted from each column, or nothing; see centring.hpp. Everything here gives the
   // frames without it.
   const cv::Mat& centre() const { return centre_; }
@@ -43,13 +41,16 @@ class Corpus {
   cv::Mat rowsOnHost(cv::Range range) const;
   // A copy of `count` runs of `length` frames, which start frames() / count apart.
   cv::Mat runsOnHost(int count, int length) const;
-  // Calls visit(rows, first frame) on the host, for parts of a size that is good to download.
-  void forEachPart(cv::Range range, const std::function<void(const cv::Mat&, int)>& visit) const;
+  // A copy of the frames with these indices, which are floats.
+  cv::Mat gatheredOnHost(const std::vector<int>& indices) const;
   // Calls visit(sequence, frame within it, values) on the host for every frame, in order.
   void forEachFrame(const std::function<void(int, int, const void*)>& visit) const;
 
  private:
   void convert(const Model& model);
+  // The first of these frames that holds a value that is not allowed, or -1.
+  int firstRefusedFrame(cv::Range range, int symbolCount) const;
+  detail::View<const float> viewOf(cv::Range range) const;
 
   Stream& stream_;
   Family family_;

@@ -62,9 +62,10 @@ void Spread::add(const float* x) {
   for (Column& column : columns_) {
     const float value = *x++;
     if (isMissing(value)) continue;
-    const double distance = value - column.mean;
-    column.mean += distance / ++column.count;
-    column.squares += distance * (value - column.mean);
+    if (++column.count == 1) column.origin = value;
+    const double distance = value - column.origin;
+    column.distances += distance;
+    column.squares += distance * distance;
   }
 }
 

@@ -5,22 +5,29 @@
 
 namespace annex::hmm {
 
-// Welford's running mean and variance of each feature's known values.
+// The mean and variance of each feature's known values. They are summed as distances from the
+// first, so that an offset costs no digits.
 class Spread {
  public:
   explicit Spread(int dims) : columns_(dims) {}
 
   void add(const float* x);
   double count(int d) const { return columns_[d].count; }
-  double mean(int d) const { return columns_[d].mean; }
-  double variance(int d) const { return columns_[d].squares / std::max(count(d), 1.0); }
+  double mean(int d) const { return columns_[d].origin + meanDistance(d); }
+  double variance(int d) const {
+    const double meanSquare = columns_[d].squares / std::max(count(d), 1.0);
+    return std::max(meanSquare - meanDistance(d) * meanDistance(d), 0.0);
+  }
 
  private:
   struct Column {
     double count = 0;
-    double mean = 0;
+    double origin = 0;
+    double distances = 0;
     double squares = 0;
   };
+  double meanDistance(int d) const { return columns_[d].distances / std::max(count(d), 1.0); }
+
   std::vector<Column> columns_;
 };
 

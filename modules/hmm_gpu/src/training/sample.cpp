@@ -37,25 +37,17 @@ double spreadWithinClusters(const std::vector<double>& values) {
 
 cv::Mat scatteredRowsOf(const Corpus& corpus, int components, int seed) {
   const int64_t wanted = std::max<int64_t>(20000, int64_t{32} * components);
+  const int64_t parts = std::min<int64_t>(wanted, corpus.frames());
   std::mt19937_64 random(seed);
-  cv::Mat sample(static_cast<int>(std::min<int64_t>(wanted, corpus.frames())), corpus.block().cols,
-                 CV_32F);
   // One frame at random from each of as many equal parts.
-  const auto draw = [&](int64_t part) {
-    const int64_t first = corpus.frames() * part / sample.rows;
-    const auto length = static_cast<uint64_t>(corpus.frames() * (part + 1) / sample.rows - first);
-    return static_cast<int>(first + static_cast<int64_t>(random() % length));
-  };
-  int taken = 0;
-  int next = draw(0);
-  corpus.forEachPart({0, corpus.frames()}, [&](const cv::Mat& part, int first) {
-    corpus.checkPart(part, first, 0);
-    while (taken < sample.rows && next < first + part.rows) {
-      std::copy_n(part.ptr<float>(next - first), sample.cols, sample.ptr<float>(taken));
-      if (++taken < sample.rows) next = draw(taken);
-    }
-  });
-  return sample;
+  std::vector<int> indices(parts);
+  for (int64_t part = 0; part < parts; ++part) {
+    const int64_t first = corpus.frames() * part / parts;
+    const auto length = static_cast<uint64_t>(corpus.frames() * (part + 1) / parts - first);
+    indices[part] = static_cast<int>(first + static_cast<int64_t>(random() % length));
+  }
+  corpus.check({0, corpus.frames()}, 0);
+  return corpus.gatheredOnHost(indices);
 }
 
 cv::Mat spreadsOf(const cv::Mat& rows) {

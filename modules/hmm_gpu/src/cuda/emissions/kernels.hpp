@@ -99,6 +99,11 @@ struct DirectComponents {
 // Writes frames - centre. `centre` has a value per column, or is null.
 void narrow(View<const double> frames, const double* centre, View<float> narrowed,
             cudaStream_t stream);
+// Lowers `first` to the first frame with a value that is not allowed. `symbolCount` is for symbols.
+void findRefused(Family family, View<const float> frames, int symbolCount, unsigned* first,
+                 cudaStream_t stream);
+// Copies the frames with these indices.
+void gather(View<const float> frames, const int* indices, View<float> rows, cudaStream_t stream);
 // Reports bad and missing values, and sets each frame's offset to its common terms.
 void survey(Family family, const Observed& observed, double* offsets, cudaStream_t stream);
 // Marks the frames that have a missing value.

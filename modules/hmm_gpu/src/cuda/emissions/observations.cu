@@ -19,6 +19,27 @@ __global__ void narrowKernel(View<const double> frames, const double* centre,
   narrowed(y, x) = static_cast<float>(frames(y, x) - (centre != nullptr ? centre[x] : 0));
 }
 
+// A thread per value.
+__global__ void refusedKernel(Family family, View<const float> frames, int symbolCount,
+                              unsigned* first) {
+  awaitPreviousKernel();
+  if (globalIndex() >= offsetOf(frames.rows, frames.cols)) return;
+  const auto y = static_cast<int>(globalIndex() / frames.cols);
+  const float value = frames(y, static_cast<int>(globalIndex() % frames.cols));
+  if (family == Family::Categorical ? symbolRowOf(__float_as_int(value), symbolCount) < 0
+                                    : !isAllowed(family, value))
+    atomicMin(first, static_cast<unsigned>(y));
+}
+
+// A thread per value.
+__global__ void gatherKernel(View<const float> frames, const int* indices, View<float> rows) {
+  awaitPreviousKernel();
+  if (globalIndex() >= offsetOf(rows.rows, rows.cols)) return;
+  const auto y = static_cast<int>(globalIndex() / rows.cols);
+  const auto x = static_cast<int>(globalIndex() % rows.cols);
+  rows(y, x) = frames(indices[y], x);
+}
+
 // `lanes` lanes per frame.
 __global__ void surveyKernel(Family family, Observed observed, int lanes, double* offsets) {
   awaitPreviousKernel();
@@ -91,6 +112,16 @@ void narrow(View<const double> frames, const double* centre, View<float> narrowe
             cudaStream_t stream) {
   launch(narrowKernel, threadsFor(offsetOf(frames.rows, frames.cols)), stream, frames, centre,
          narrowed);
+}
+
+void findRefused(Family family, View<const float> frames, int symbolCount, unsigned* first,
+                 cudaStream_t stream) {
+  launch(refusedKernel, threadsFor(offsetOf(frames.rows, frames.cols)), stream, family, frames,
+         symbolCount, first);
+}
+
+void gather(View<const float> frames, const int* indices, View<float> rows, cudaStream_t stream) {
+  launch(gatherKernel, threadsFor(offsetOf(rows.rows, rows.cols)), stream, frames, indices, rows);
 }
 
 void survey(Family family, const Observed& observed, double* offsets, cudaStream_t stream) {
