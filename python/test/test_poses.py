@@ -102,7 +102,7 @@ def test_a_flat_mask_is_updated(rng):
     p, q = seen(points, POSES[0]), seen(points, POSES[3])
     essential = cv2.findEssentialMat(p, q, K)[0]
     q[:2, 0] = 5000, -5000
-    ours, theirs = np.ones((2, 30), np.uint8)
+    ours = np.ones(30, np.uint8)
+    theirs = cv2.recoverPose(essential, p, q, K, mask=ours.copy())[3].ravel()
     assert cvannex.recoverPose(essential, p, q, K, mask=ours)[3] is ours
-    cv2.recoverPose(essential, p, q, K, mask=theirs)
     assert (ours == theirs).all() and not ours.all()

@@ -88,6 +88,7 @@ TEST_P(Dataset, ImagesAreUndistortedAndHaveFlatNames) {
   checkImages(shoot, scene);
   if (!onGpu()) return;
   shoot.options.photographs = shoot.root / "photos";
+  shoot.options.collection.singleCamera = false;  // the database has its cameras
   shoot.options.collection.jpegDecoder = CollectionOptions::JpegDecoder::Nvjpeg;
   checkImages(shoot, Reconstructor(shoot.options)
                          .run(shoot.root / "scene/distorted/database.db", shoot.root / "scene"));
