@@ -28,13 +28,14 @@ class Cma : public Population<T> {
   };
   static constexpr int kScalars = sizeof(Scalars) / sizeof(double);
 
+  // Every thread computes these in each generation, and most GPUs are slow in double.
   struct Rates {
-    double sigma;
-    double damping;
-    double path;
-    double rankOne;
-    double rankMu;
-    double negative;  // the sum of the negative weights' magnitudes
+    float sigma;
+    float damping;
+    float path;
+    float rankOne;
+    float rankMu;
+    float negative;  // the sum of the negative weights' magnitudes
   };
 
  public:
@@ -220,20 +221,21 @@ class Cma : public Population<T> {
   }
 
   ANNEX_HD Rates ratesOf(const Scalars& own) const {
-    const double n = dims();
-    const double mu = own.effective;
+    const auto n = static_cast<float>(dims());
+    const auto mu = static_cast<float>(own.effective);
     // A diagonal has fewer entries to learn.
-    const double faster = isFull() ? 1 : (n + 2) / 3;
+    const float faster = isFull() ? 1 : (n + 2) / 3;
     Rates rates{};
     rates.sigma = (mu + 2) / (n + mu + 3);
-    rates.damping = 1 + rates.sigma + 2 * greater(0.0, sqrt((mu - 1) / (n + 1)) - 1);
+    rates.damping = 1 + rates.sigma + 2 * (sqrtf(greater(1.0F, (mu - 1) / (n + 1))) - 1);
     rates.path = (4 + mu / n) / (n + 4 + 2 * mu / n);
-    rates.rankOne = faster * 2 / ((n + 1.3) * (n + 1.3) + mu);
+    rates.rankOne = faster * 2 / ((n + 1.3F) * (n + 1.3F) + mu);
     rates.rankMu =
-        lesser(1 - rates.rankOne, faster * 2 * (mu - 1.75 + 1 / mu) / ((n + 2) * (n + 2) + mu));
+        lesser(1 - rates.rankOne, faster * 2 * (mu - 1.75F + 1 / mu) / ((n + 2) * (n + 2) + mu));
     // The last bound keeps the covariance positive definite.
     rates.negative =
-        lesser(lesser(1 + rates.rankOne / rates.rankMu, 1 + 2 * own.negativeEffective / (mu + 2)),
+        lesser(lesser(1 + rates.rankOne / rates.rankMu,
+                      1 + 2 * static_cast<float>(own.negativeEffective) / (mu + 2)),
                (1 - rates.rankOne - rates.rankMu) / ((isFull() ? n : 50) * rates.rankMu));
     return rates;
   }
@@ -241,7 +243,8 @@ class Cma : public Population<T> {
   // One generation's update. Returns false if the covariance has become singular.
   template <typename Group>
   ANNEX_HD bool learn(Group& group, Scalars& own) {
-    const double n = dims();
+    const auto n = static_cast<float>(dims());
+    const auto mu = static_cast<float>(own.effective);
     const Rates rates = ratesOf(own);
     const int generation = ++state.own[kGeneration];
     group.forThreads(state.count, [&](int rank) {
@@ -251,33 +254,34 @@ class Cma : public Population<T> {
                    : raw / own.negativeSum * rates.negative * n / normalSquares()[ranked(rank)];
     });
     group.sync();
-    const double sigmaGain = sqrt(rates.sigma * (2 - rates.sigma) * own.effective);
-    const double squares = group
+    const double sigmaGain = sqrtf(rates.sigma * (2 - rates.sigma) * mu);
+    const auto squares =
+        static_cast<float>(group
                                .sum(dims(),
                                     [&](int d) {
                                       double& value = sigmaPath()[d];
                                       value = (1 - rates.sigma) * value + sigmaGain * recombined(d);
                                       return Sums{{value * value}};
                                     })
-                               .values[0];
+                               .values[0]);
     // While the step size is still growing fast, the path is left out.
     const bool isSteady =
-        squares / (1 - pow(1 - rates.sigma, 2.0 * generation)) < n * (2 + 4 / (n + 1));
-    const double pathRate = rates.path * (2 - rates.path);
+        squares / (1 - powf(1 - rates.sigma, 2 * static_cast<float>(generation))) <
+        n * (2 + 4 / (n + 1));
+    const float pathRate = rates.path * (2 - rates.path);
     group.forThreads(dims(), [&](int d) {
       const double y = recombined(dims() + d);
       mean()[d] += own.sigma * this->width(d) * y;
-      path()[d] =
-          (1 - rates.path) * path()[d] + (isSteady ? sqrt(pathRate * own.effective) * y : 0);
+      path()[d] = (1 - rates.path) * path()[d] + (isSteady ? sqrtf(pathRate * mu) * y : 0);
     });
     group.sync();
-    const double expected = sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n * n));
-    own.sigma *= exp(lesser(1.0, rates.sigma / rates.damping * (sqrt(squares) / expected - 1)));
-    const double kept =
-        1 - rates.rankOne * (isSteady ? 1 : 1 - pathRate) - rates.rankMu * (1 - rates.negative);
+    const float expected = sqrtf(n) * (1 - 1 / (4 * n) + 1 / (21 * n * n));
+    own.sigma *= expf(lesser(1.0F, rates.sigma / rates.damping * (sqrtf(squares) / expected - 1)));
+    const double kept = greater(0.0, 1.0 - (rates.rankOne * (isSteady ? 1 : 1 - pathRate) +
+                                            rates.rankMu * (1 - rates.negative)));
     updateCovariance(group, rates, kept, own.sigma);
     // The covariance changes so slowly that a factor serves for several generations.
-    const int lifetime = 1 + static_cast<int>(0.5 / (n * (rates.rankOne + rates.rankMu)));
+    const int lifetime = 1 + static_cast<int>(0.5F / (n * (rates.rankOne + rates.rankMu)));
     return !isFull() || generation % lifetime != 0 || factorCovariance(group);
   }
 
@@ -292,14 +296,13 @@ class Cma : public Population<T> {
   template <typename Group>
   ANNEX_HD void updateCovariance(Group& group, const Rates& rates, double kept,
                                  double sigma) const {
-    // So that an integer variable keeps trying its neighbours.
-    const double leastIntegerStep = lesser(0.3, 0.15 + 1.0 / dims());
     const auto update = [&](int a, int b, double sum) {
       const int i = isFull() ? a * dims() + b : a;
       double value =
           kept * covariance()[i] + rates.rankOne * path()[a] * path()[b] + rates.rankMu * sum;
       if (a == b && this->isInteger(a)) {
-        const double least = leastIntegerStep / (sigma * this->width(a));
+        // So that an integer variable keeps trying its neighbours.
+        const double least = lesser(0.3, 0.15 + 1.0 / dims()) / (sigma * this->width(a));
         value = greater(value, least * least);
       }
       covariance()[i] = isFull() ? value : greater(value, covariance()[i] / 2);
