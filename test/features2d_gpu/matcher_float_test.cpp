@@ -212,7 +212,7 @@ TEST_P(MatcherExactness, MasksOfAnyDensity) {
   const cv::Mat train = randomDescriptors(random, 5003, 70, CV_32F, 256) + 0.5;
   for (const int allowed : {0, 1, 8, 30, 128}) {
     const cv::Mat mask = randomDescriptors(random, query.rows, train.rows, CV_8U, 256) < allowed;
-    for (const int k : {2, 36}) {
+    for (const int k : {1, 2, 7, 32, 36}) {
       MatchLists lists[2];
       BFMatcher().knnMatch(query, train, lists[0], k, mask);
       cv::BFMatcher().knnMatch(query, train, lists[1], k, mask);

@@ -32,77 +32,93 @@ class WarpFinisher {
       : task_(task), groups_(groups), k_(task.table.neighbours()), nearest_(k_) {}
 
   __device__ void run() {
-    // Under a mask that allows few rows, the k-th of those is so far away that most groups would be
-    // promising.
-    const int fewRows = task_.mask.data == nullptr
-                            ? 0
-                            : static_cast<int>(sqrtf(static_cast<float>(kThreadRows * k_) *
-                                                     static_cast<float>(groups_.rows)));
-    if (fewRows > 0 && allowsAtMost(fewRows)) {
-      measureAllowed();
-    } else if (!measurePromising(fewRows / 8)) {
-      if (laneIndex() == 0) groups_.giveUp();
-      return;
+    if (task_.mask.data == nullptr ? measurePromising() : measurePromisingAllowed()) {
+      nearest_.writeTo(task_.table, groups_.query);
+    } else if (laneIndex() == 0) {
+      groups_.giveUp();
     }
-    nearest_.writeTo(task_.table, groups_.query);
   }
 
  private:
-  // Calls body(first row, votes of the allowed ones) for each group, until it returns false.
-  template <typename Body>
-  __device__ void forMask(Body body) const {
-    constexpr int kInFlight = 8;
-    for (int first = 0; first < groups_.rows; first += kInFlight * kWarpSize) {
-      bool isAllowed[kInFlight];
+  // Returns false if it gives up.
+  __device__ bool measurePromising() {
+    const WarpTopK best = leastBounds(k_);
+    for (int i = 0; i < k_; ++i) measureIfPromising(best.at(i));
+    if (isSettledAfter(best)) return true;
+    int promising = 0;
+    return forTiles([&](const Key(&bounds)[4], int seen) {
 #pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        const int row = first + i * kWarpSize + laneIndex();
-        isAllowed[i] = row < groups_.rows && task_.mask.allows(groups_.query, row);
+      for (const Key bound : bounds) {
+        unsigned votes = __ballot_sync(kAllLanes, bound > best.worst() && mayImprove(bound));
+        promising += __popc(votes);
+        if (groups_.mayGiveUp() && promising > patienceAfter(seen)) return false;
+        for (; votes != 0; votes &= votes - 1)
+          measureIfPromising(__shfl_sync(kAllLanes, bound, __ffs(static_cast<int>(votes)) - 1));
       }
-      unsigned votes = 0;  // lane i gets those of group i
-#pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        const unsigned own = __ballot_sync(kAllLanes, isAllowed[i]);
-        votes = i == laneIndex() ? own : votes;
+      return true;
+    });
+  }
+
+  // The same under a mask. The fewer rows it allows, the more groups are promising, so each lane
+  // takes a group, and their allowed rows are measured together.
+  __device__ bool measurePromisingAllowed() {
+    constexpr int kGrowth = 4;
+    const WarpTopK best = leastBounds(kWarpSize);
+    const Key own = best.at(laneIndex());
+    const unsigned allowed = groups_.allowedIn(own);
+    for (int first = 0, end = k_; first < kWarpSize; first = end, end *= kGrowth) {
+      enqueue(own, laneIndex() >= first && laneIndex() < end && mayImprove(own) ? allowed : 0);
+      measureWaiting(waiting_);
+    }
+    if (isSettledAfter(best)) return true;
+    int promisingRows = 0;
+    const bool isDone = forTiles([&](const Key(&bounds)[4], int seen) {
+#pragma unroll 1
+      for (int i = 0; i < 4; ++i) {
+        const Key bound = i == 0 ? bounds[0] : i == 1 ? bounds[1] : i == 2 ? bounds[2] : bounds[3];
+        const unsigned rows =
+            bound > best.worst() && mayImprove(bound) ? groups_.allowedIn(bound) : 0;
+        promisingRows += detail::warpSum(__popc(rows));
+        if (groups_.mayGiveUp() && promisingRows / kThreadRows > patienceAfter(seen) + k_)
+          return false;
+        enqueue(bound, rows);
       }
-      for (unsigned left = __ballot_sync(kAllLanes, votes != 0); left != 0; left &= left - 1) {
-        const int i = __ffs(static_cast<int>(left)) - 1;
-        if (!body(first + i * kWarpSize, __shfl_sync(kAllLanes, votes, i))) return;
+      return true;
+    });
+    measureWaiting(waiting_);
+    return isDone;
+  }
+
+  __device__ static int* queue() {
+    __shared__ int queues[kWarps][2 * kWarpSize];
+    return queues[detail::warpIndex()];
+  }
+
+  // Each lane adds those rows of its group whose bits are set. They wait until there is one for
+  // each lane.
+  __device__ void enqueue(Key bound, unsigned rows) {
+    for (unsigned votes = 0; (votes = __ballot_sync(kAllLanes, rows != 0)) != 0; rows &= rows - 1) {
+      if (rows != 0) {
+        queue()[waiting_ + detail::votesBefore(votes)] =
+            groups_.firstRowOf(bound) + __ffs(static_cast<int>(rows)) - 1;
       }
+      waiting_ += __popc(votes);
+      if (waiting_ >= kWarpSize) measureWaiting(kWarpSize);
     }
   }
 
-  __device__ bool allowsAtMost(int most) const {
-    forMask([&](int /*first*/, unsigned votes) { return (most -= __popc(votes)) >= 0; });
-    return most >= 0;
+  __device__ void measureWaiting(int count) {
+    if (count == 0) return;
+    __syncwarp();
+    const int* rows = queue() + (waiting_ -= count);
+    const bool hasRow = laneIndex() < count;
+    nearest_.offer(groups_.measure(hasRow ? rows[laneIndex()] : 0, hasRow,
+                                   [&](int i) { return rows[laneIndex() / Lanes * Lanes + i]; }));
+    __syncwarp();
   }
 
-  // The allowed rows wait until there is one for each lane.
-  __device__ void measureAllowed() {
-    __shared__ int queues[kWarps][2 * kWarpSize];
-    int* queue = queues[detail::warpIndex()];
-    int waiting = 0;
-    const auto measureLast = [&](int count) {
-      __syncwarp();
-      const int* rows = queue + (waiting -= count);
-      const bool hasRow = laneIndex() < count;
-      nearest_.offer(groups_.measure(hasRow ? rows[laneIndex()] : 0, hasRow,
-                                     [&](int i) { return rows[laneIndex() / Lanes * Lanes + i]; }));
-      __syncwarp();
-    };
-    forMask([&](int first, unsigned votes) {
-      if ((votes >> laneIndex() & 1) != 0)
-        queue[waiting + detail::votesBefore(votes)] = first + laneIndex();
-      waiting += __popc(votes);
-      if (waiting >= kWarpSize) measureLast(kWarpSize);
-      return true;
-    });
-    measureLast(waiting);
-  }
-
-  // Returns false if it gives up.
-  __device__ bool measurePromising(int morePatience) {
-    WarpTopK best(k_);
+  __device__ WarpTopK leastBounds(int count) const {
+    WarpTopK best(count);
     forTiles([&](const Key(&bounds)[4], int /*seen*/) {
       if (__any_sync(kAllLanes, lesser(lesser(bounds[0], bounds[1]), lesser(bounds[2], bounds[3])) <
                                     best.worst())) {
@@ -110,22 +126,13 @@ class WarpFinisher {
       }
       return true;
     });
-    for (int i = 0; i < k_; ++i) measureIfPromising(best.at(i));
-    // No other group has a lower sum than the last one. It may have a lower row and, once the root
-    // is taken, the same distance.
-    if (best.worst() == kNoMatch || !mayImprove(best.worst() >> 32 << 32)) return true;
-    int promising = 0;
-    return forTiles([&](const Key(&bounds)[4], int seen) {
-#pragma unroll
-      for (const Key bound : bounds) {
-        unsigned votes = __ballot_sync(kAllLanes, bound > best.worst() && mayImprove(bound));
-        promising += __popc(votes);
-        if (groups_.mayGiveUp() && promising > patienceAfter(seen) + morePatience) return false;
-        for (; votes != 0; votes &= votes - 1)
-          measureIfPromising(__shfl_sync(kAllLanes, bound, __ffs(static_cast<int>(votes)) - 1));
-      }
-      return true;
-    });
+    return best;
+  }
+
+  // No other group has a lower sum than the last of the `best`. It may have a lower row and, once
+  // the root is taken, the same distance.
+  __device__ bool isSettledAfter(const WarpTopK& best) const {
+    return best.worst() == kNoMatch || !mayImprove(best.worst() >> 32 << 32);
   }
 
   // Gives each lane the bounds of one tile's four groups at a time, and the number of groups before
@@ -160,6 +167,7 @@ class WarpFinisher {
   QueryGroups<Metric, Lanes> groups_;
   int k_;
   WarpTopK nearest_;
+  int waiting_ = 0;  // rows in the queue
 };
 
 // One block's search for more neighbours than that. Keys gather in shared memory, and are cut back

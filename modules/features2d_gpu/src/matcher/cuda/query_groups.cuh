@@ -44,9 +44,34 @@ class QueryGroups {
     task_.unclear[1 + atomicAdd(task_.unclear, 1)] = query - task_.firstQuery;
   }
 
+  __device__ static int firstRowOf(Key bound) { return static_cast<int>(bound & INT_MAX); }
+
+  // By one thread: a bit for each row of the group that the mask allows.
+  __device__ unsigned allowedIn(Key bound) const {
+    if (bound == kNoMatch) return 0;
+    const Mask& mask = task_.mask;
+    const int first = firstRowOf(bound);
+    const uint8_t* bytes = mask.data + mask.queryStep * query + mask.trainStep * first;
+    unsigned allowed = 0;
+    if (mask.trainStep == 1 && rows - first >= kThreadRows &&
+        reinterpret_cast<uintptr_t>(bytes) % sizeof(unsigned) == 0) {
+#pragma unroll
+      for (int i = 0; i < kThreadRows / 4; ++i) {
+        const unsigned flags = __vcmpne4(reinterpret_cast<const unsigned*>(bytes)[i], 0);
+        // The product gathers a bit from each byte in its highest four.
+        allowed |= (flags & 0x01010101U) * 0x10204080U >> 28 << 4 * i;
+      }
+      return allowed;
+    }
+#pragma unroll 8
+    for (int i = 0; i < min(kThreadRows, rows - first); ++i)
+      allowed |= (bytes[mask.trainStep * i] != 0 ? 1U : 0U) << i;
+    return allowed;
+  }
+
   // By a warp: the key of each lane's row of the group.
   __device__ Key measureGroup(Key bound) const {
-    const int row = static_cast<int>(bound & INT_MAX) + detail::laneIndex();
+    const int row = firstRowOf(bound) + detail::laneIndex();
     const int first = row - detail::laneIndex() % Lanes;
     return measure(row, row < rows && task_.mask.allows(query, row),
                    [first](int i) { return first + i; });
