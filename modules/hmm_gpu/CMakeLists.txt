@@ -25,6 +25,7 @@ annex_add_module(hmm_gpu
     src/cuda/pass.cpp
     src/cuda/chain/backtrace.cu
     src/cuda/chain/counts.cu
+    src/cuda/chain/float_transfers.cu
     src/cuda/chain/forward_backward_log.cu
     src/cuda/chain/forward_backward_scaled.cu
     src/cuda/chain/forward_backward_wide.cu
@@ -40,6 +41,9 @@ annex_add_module(hmm_gpu
     src/cuda/emissions/double_moments.cu
     src/cuda/emissions/emitters.cpp
     src/cuda/emissions/expansion.cpp
+    src/cuda/emissions/float_densities.cu
+    src/cuda/emissions/float_model.cpp
+    src/cuda/emissions/float_moments.cu
     src/cuda/emissions/half_polynomials.cu
     src/cuda/emissions/observations.cu
     src/cuda/emissions/symbol_counts.cu)

@@ -86,12 +86,12 @@ Prepared::Prepared(const Model& model)
   if (!model.hasMeans()) return;
   const int dims = model.dims();
   factors.create(model.components(), model.covarianceWidth(dims), CV_64F);
-  for (int c = 0; c < model.components(); ++c) {
+  forCovariances(model, model.components(), [&](int c) {
     auto* row = factors.ptr<double>(c);
     constants[c] = std::log(model.weights.ptr<double>()[c]);
     if (family == Family::Poisson) {
       for (int d = 0; d < dims; ++d) row[d] = std::log(means.at<double>(c, d));
-      continue;
+      return;
     }
     if (family == Family::Full) {
       const cv::Mat lower = choleskyFactor(model.covariances.row(c).reshape(1, dims));
@@ -102,7 +102,7 @@ Prepared::Prepared(const Model& model)
       for (int d = 0; d < dims; ++d) row[d] = 1 / std::sqrt(variances[d]);
     }
     constants[c] += logOfProduct(row, dims, model.isFull() ? dims + 1 : 1) - dims * kLogRootTwoPi;
-  }
+  });
 }
 
 }  // namespace annex::hmm

@@ -133,16 +133,17 @@ void tieAndFloor(Model& model, const Training& training, const std::vector<doubl
     model.spreads = spreadsOfCovariances(model);
   const std::vector<double> floors = varianceFloors(model, training, model.dims());
   const int tied = model.tiedComponents();
-  for (int first = 0; first < model.components(); first += tied) {
+  forCovariances(model, model.components() / tied, [&](int group) {
+    const int first = group * tied;
     const double total = std::accumulate(&counts[first], &counts[first] + tied, 0.0);
-    if (total == 0) continue;
+    if (total == 0) return;
     cv::Mat pooled = model.covariances.row(first);
     if (tied > 1) pooled *= counts[first] / total;
     for (int c = first + 1; c < first + tied; ++c)
       cv::scaleAdd(model.covariances.row(c), counts[c] / total, pooled, pooled);
     applyFloor(model, floors, pooled);
     for (int c = first + 1; c < first + tied; ++c) pooled.copyTo(model.covariances.row(c));
-  }
+  });
 }
 
 }  // namespace
@@ -184,8 +185,8 @@ Model maximized(Model model, const Training& training, const Statistics& statist
   model.means = model.means.clone();
   model.covariances = model.covariances.clone();
   std::vector<double> counts(model.components());
-  for (int c = 0; c < model.components(); ++c)
-    counts[c] = updateComponent(model, training, statistics, c);
+  forCovariances(model, model.components(),
+                 [&](int c) { counts[c] = updateComponent(model, training, statistics, c); });
   if (model.isGaussian() && (training.updates & HMM::UpdateCovariances) != 0)
     tieAndFloor(model, training, counts);
   return model;

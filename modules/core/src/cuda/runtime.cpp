@@ -52,6 +52,16 @@ size_t sharedMemoryPerBlock() {
   return std::min<size_t>(cap, deviceAttribute(cudaDevAttrMaxSharedMemoryPerBlockOptin));
 }
 
+bool hasSlowDoubles() {
+  constexpr int kLeastSlowRatio = 8;
+  static const bool isTested = [] {
+    const char* value = std::getenv("ANNEX_TEST_SLOW_DOUBLES");
+    return value != nullptr && *value == '1';
+  }();
+  return isTested ||
+         deviceAttribute(cudaDevAttrSingleToDoublePrecisionPerfRatio) >= kLeastSlowRatio;
+}
+
 bool hasEarlyLaunch() {
   constexpr int kFirstWithGraphEdges = 12030;
   static const bool has = [] {

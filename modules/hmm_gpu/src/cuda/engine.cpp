@@ -83,6 +83,7 @@ class CudaEngine final : public Engine {
   Scores run(const std::vector<Model>& models, const Request& request) override {
     const detail::DeviceScope scope(context_.device());
     const bool counts = request.task == Task::Count;
+    if (chunks_.empty()) lookForGaps(models[0]);
     Scores scores(static_cast<int>(models.size()), corpus_.sequences());
     for (const std::vector<int>& group : groupsOf(models, {corpus_.frames(), longest_}, budget_)) {
       const bool isAlone = group.size() == 1;
@@ -104,6 +105,24 @@ class CudaEngine final : public Engine {
   }
 
  private:
+  // A pass that meets an unexpected gap is made again. Before a long one, this looks at a sample of
+  // the frames or, where their densities cost far more than reading them, at all.
+  void lookForGaps(const Model& model) {
+    constexpr double kLeastWork = 1e8;
+    constexpr int kSampled = 4096;
+    const int width = model.covarianceWidth(frames_.cols);
+    if (!model.hasMeans() || streams_ ||
+        1.0 * frames_.rows * model.components() * width < kLeastWork)
+      return;
+    const int stride = model.isFull() ? 1 : detail::divUp(frames_.rows, kSampled);
+    const View<const float> sample{reinterpret_cast<float*>(frames_.data), frames_.step * stride,
+                                   frames_.rows / stride, frames_.cols};
+    const detail::Array<Findings> findings(context_, 1);
+    detail::fillBytes(findings.data(), 0xff, sizeof(Findings), detail::cudaStreamOf(context_));
+    survey(model.family(), {sample, 0, findings.data()}, nullptr, detail::cudaStreamOf(context_));
+    allowForGaps(findings.back(), model, strategy_);
+  }
+
   Scores runPass(const Model& model, const Request& request, Statistics& statistics) {
     constexpr size_t kUsualBytesPerState = 16;
     const size_t fitting = budget_ / (kUsualBytesPerState * model.states);

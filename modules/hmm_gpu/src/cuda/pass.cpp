@@ -20,7 +20,7 @@ Pass::Pass(const Model& model, Task task, int sequences, Load load, const Strate
       route_(chooseRoute(model, task, load, strategy)) {
   const bool counts = task == Task::Count;
   uploadChain();
-  emitter_ = makeEmitter({model, context, chain_.pitch, isQuick(), counts, strategy});
+  emitter_ = makeEmitter({model, context, load.frames, chain_.pitch, isQuick(), counts, strategy});
   size_t end = sizeof(Findings) / sizeof(double);
   const auto add = [&](size_t count) { return std::exchange(end, end + count); };
   const size_t states = counts ? model.states : 0;
@@ -206,16 +206,21 @@ Findings Pass::finish() {
   return findings;
 }
 
+bool allowForGaps(const Findings& findings, const Model& model, Strategy& strategy) {
+  const auto missing = static_cast<int>(~findings.notMissing);
+  if (missing <= strategy.mostMissing) return false;
+  strategy.mayUseHalves = false;
+  // Only full covariances need to know how many.
+  strategy.mostMissing = model.isFull() ? missing : model.dims();
+  return true;
+}
+
 bool Pass::holdsUnder(const Findings& findings, Strategy& strategy) const {
   const auto fails = [&](Assumption assumption) {
     return (findings.assumptions & assumption) == 0;
   };
-  const auto missing = static_cast<int>(~findings.notMissing);
-  if (fails(kFitsHalves) || missing > strategy.mostMissing) {
+  if (allowForGaps(findings, model_, strategy) || fails(kFitsHalves)) {
     strategy.mayUseHalves = false;
-    // Only full covariances need to know how many.
-    if (missing > strategy.mostMissing)
-      strategy.mostMissing = model_.isFull() ? missing : model_.dims();
   } else if (fails(kSegmentsJoin) && !fails(kAllSettled)) {
     strategy.lead = strategy.lead < Strategy::kLastLead ? 8 * strategy.lead : 0;
   } else if (fails(kAllSettled) && !route_.runsExact) {

@@ -67,4 +67,7 @@ class Pass {
   std::vector<double> results_;
 };
 
+// Changes the strategy if the kernels have found more missing values than it expects, and says so.
+bool allowForGaps(const Findings& findings, const Model& model, Strategy& strategy);
+
 }  // namespace annex::hmm::cuda

@@ -179,7 +179,12 @@ void sweepAll(Job& job, int directions, bool hasTransfers, cudaStream_t stream) 
                                      : lesser(detail::roundUp(states, kWarpSize), kLargestTeam);
   if (segments > 0) {
     job.makesTransfers = true;
-    if (!hasTransfers) sweep<Best>(job, segments * states, 1, stream);
+    const bool fillsDevice = job.transferCount() * job.chain.members >= kEnoughThreads;
+    if (states <= kMostForFloatTransfers && (fillsDevice || detail::hasSlowDoubles())) {
+      makeFloatTransfers(job, Best, stream);
+    } else if (!hasTransfers) {
+      sweep<Best>(job, segments * states, 1, stream);
+    }
     job.makesTransfers = false;
     const size_t count = job.transferCount() * job.chain.members;
     double* in = job.lattice.joints;

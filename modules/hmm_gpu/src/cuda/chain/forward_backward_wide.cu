@@ -45,8 +45,8 @@ __global__ void packKernel(Chain chain, Quad<int>* packed) {
 // out = matrix * in for 8 * Octets vectors. Every other step goes through the matrix `backwards`,
 // which finds the part that it read last still in the cache.
 template <int Octets>
-__device__ void multiply(const Chain& chain, const uint4* packed, const int* in, int* out,
-                         bool backwards) {
+__device__ void multiplyDoubles(const Chain& chain, const uint4* packed, const int* in, int* out,
+                                bool backwards) {
   const int tiles = divUp(chain.states, 16);
   const int g = laneIndex() / 4;
   const int q = laneIndex() % 4;
@@ -74,6 +74,69 @@ __device__ void multiply(const Chain& chain, const uint4* packed, const int* in,
       out[vector * (chain.pitch + kOutPadding) + 16 * tile + i % 4 / 2 * 8 + g] =
           toWide(sums[0][i / 4][i % 4] + sums[1][i / 4][i % 4]);
     }
+  }
+}
+
+// The same in integers and floats, with the same range. A first loop over the columns finds the
+// greatest product of each sum, and the second adds the products relative to that. A warp takes
+// sixteen rows and four vectors at a time.
+__device__ void multiplyFloats(const Chain& chain, const uint4* packed, const int* in, int* out,
+                               int vectors) {
+  constexpr int kAtOnce = 4;
+  const int tiles = divUp(chain.states, 16);
+  const int parts = vectors / kAtOnce;
+  const int q = laneIndex() % 4;
+  for (int task = warpIndex(); task < tiles * parts;
+       task += static_cast<int>(blockDim.x) / kWarpSize) {
+    const int tile = task / parts;
+    const int first = task % parts * kAtOnce;
+    const Quad<int>* rows = quadsOf<int>(packed) + offsetOf(tile, chain.pitch * 4) + laneIndex();
+    // Calls visit(half, vector, element of the matrix, element of the vector).
+    const auto forProducts = [&](auto visit) {
+      for (int k = 0; k < tiles; ++k) {
+        const Quad<int> halves[] = {rows[2 * k * kWarpSize], rows[(2 * k + 1) * kWarpSize]};
+#pragma unroll
+        for (int v = 0; v < kAtOnce; ++v) {
+          const Quad<int> x =
+              quadsOf<int>(in + (first + v) * (chain.pitch + kInPadding))[4 * k + q];
+#pragma unroll
+          for (int i = 0; i < 8; ++i) visit(i / 4, v, halves[i / 4][i % 4], x[i % 4]);
+        }
+      }
+    };
+    // The sum of two wide numbers' bits is about the logarithm of their product.
+    int shifts[2][kAtOnce] = {};
+    forProducts(
+        [&](int half, int v, int a, int x) { shifts[half][v] = greater(shifts[half][v], a + x); });
+#pragma unroll
+    for (int i = 0; i < 2 * kAtOnce; ++i) {
+      int& shift = shifts[i % 2][i / 2];
+      shift = exponentBitsOf(detail::warpMax<4>(shift)) - kFloatBias * kWideUnit;
+    }
+    float sums[2][kAtOnce] = {};
+    forProducts([&](int half, int v, int a, int x) {
+      sums[half][v] = fmaf(mantissaOf(a), rebiasedAsFloat(x + exponentBitsOf(a) - shifts[half][v]),
+                           sums[half][v]);
+    });
+#pragma unroll
+    for (int i = 0; i < 2 * kAtOnce; ++i) {
+      const int rounded = (__float_as_int(detail::warpSum<4>(sums[i % 2][i / 2])) + 4) >> 3;
+      const int wide = rounded + shifts[i % 2][i / 2] - kWideBias * kWideUnit;
+      if (q == i / 2) {
+        out[(first + q) * (chain.pitch + kOutPadding) + 16 * tile + i % 2 * 8 + laneIndex() / 4] =
+            wide < kWideUnit ? 0 : wide;
+      }
+    }
+  }
+}
+
+template <int Octets, bool InFloat>
+__device__ void multiply(const Chain& chain, const uint4* packed, const int* in, int* out,
+                         bool backwards) {
+  if constexpr (InFloat) {
+    multiplyFloats(chain, packed, in, out, 8 * Octets);
+  } else {
+    multiplyDoubles<Octets>(chain, packed, in, out, backwards);
   }
 }
 
@@ -133,8 +196,7 @@ struct Sweeper {
     isSound = isSound && highest >= toWide(kLeastWideTransition / 4);
     // The scale is a float times a power of two, so that a float can take its logarithm.
     const int exponent = isSound ? (highest >> 20) - 1023 : 0;
-    const float inverse =
-        detail::quickInverse(__int_as_float(0x3f800000 | (highest & 0xfffff) << 3));
+    const float inverse = detail::quickInverse(mantissaOf(highest));
     const double scale = inverse * fromWide((1023 - exponent) << 20);
     const bool keeps = !backward && track.owns() && lattice.forward != nullptr;
     double sum = 0;
@@ -156,7 +218,7 @@ struct Sweeper {
 
 // blockIdx.y is the direction. The forward one stores the scaled vectors after each frame's
 // densities, and the backward one those before them.
-template <int Octets>
+template <int Octets, bool InFloat>
 __global__ void __launch_bounds__(kMostWarps* kWarpSize, Octets == 1 ? 2 : 1)
     sweepKernel(const Trellis trellis, const uint4* packed) {
   awaitPreviousKernel();
@@ -183,8 +245,8 @@ __global__ void __launch_bounds__(kMostWarps* kWarpSize, Octets == 1 ? 2 : 1)
     }
     if (sweeper.track.isActive()) sweeper.step(backward);
     if (__syncthreads_or(sweeper.track.isActive() ? 1 : 0) == 0) break;
-    multiply<Octets>(trellis.chain, packed + (backward ? offsetOf(pitch, pitch / 4) : 0), in, out,
-                     backwards);
+    multiply<Octets, InFloat>(trellis.chain, packed + (backward ? offsetOf(pitch, pitch / 4) : 0),
+                              in, out, backwards);
   }
   if (backward || !sweeper.track.exists() || laneIndex() > 0) return;
   trellis.pieces.settled[index] = sweeper.isSound;
@@ -194,6 +256,7 @@ __global__ void __launch_bounds__(kMostWarps* kWarpSize, Octets == 1 ? 2 : 1)
 }
 
 // A warp per segment and start state, which gives a row of that segment's transfer matrix.
+template <bool InFloat>
 __global__ void __launch_bounds__(kMostWarps* kWarpSize, 2)
     transfersKernel(const Trellis trellis, const uint4* packed) {
   awaitPreviousKernel();
@@ -218,7 +281,7 @@ __global__ void __launch_bounds__(kMostWarps* kWarpSize, 2)
           sweeper.isSound ? sweeper.score + log2(fromWide(sweeper.predicted[to])) : kNever;
     }
     if (__syncthreads_or(sweeper.track.isActive() ? 1 : 0) == 0) break;
-    multiply<1>(trellis.chain, packed, in, out, backwards);
+    multiply<1, InFloat>(trellis.chain, packed, in, out, backwards);
   }
 }
 
@@ -296,7 +359,7 @@ void makeWideTransfers(const Trellis& trellis, const uint4* packed, cudaStream_t
   scoresOnly.lattice.forward = nullptr;
   const int rows = (trellis.pieces.count - trellis.pieces.wholeCount) * trellis.chain.states;
   const int warps = detail::clamped(divUp(trellis.chain.states, 16), 8, kMostWarps);
-  launch(transfersKernel,
+  launch(detail::hasSlowDoubles() ? transfersKernel<true> : transfersKernel<false>,
          {dim3(divUp(rows, 8)), dim3(warps * kWarpSize), sharedBytesFor(trellis.chain.pitch, 8)},
          stream, scoresOnly, packed);
 }
@@ -308,11 +371,14 @@ void runWide(const Trellis& trellis, const uint4* packed, bool raised, cudaStrea
   const int directions = trellis.lattice.backward != nullptr ? 2 : 1;
   // Sixteen pieces halve the reads of a matrix that does not fit the cache, if that still leaves a
   // block for most multiprocessors.
-  const bool takesMore = pitch >= 256 && count * directions > 8 * multiprocessors() &&
+  const bool inFloat = detail::hasSlowDoubles();
+  const bool takesMore = !inFloat && pitch >= 256 && count * directions > 8 * multiprocessors() &&
                          sharedBytesFor(pitch, 16) <= detail::sharedMemoryPerBlock();
   const int pieces = takesMore ? 16 : 8;
   const int warps = detail::clamped(divUp(trellis.chain.states, 16), pieces, kMostWarps);
-  launch(takesMore ? sweepKernel<2> : sweepKernel<1>,
+  launch(inFloat     ? sweepKernel<1, true>
+         : takesMore ? sweepKernel<2, false>
+                     : sweepKernel<1, false>,
          {dim3(divUp(count, pieces), directions), dim3(warps * kWarpSize),
           sharedBytesFor(pitch, pieces)},
          stream, trellis, packed);

@@ -189,6 +189,10 @@ inline detail::LaunchShape sweepShape(const SweepJob& job, int runs) {
           2 * sizeof(double) * teams * job.chain.states};
 }
 
+// float_transfers.cu. `best` selects Viterbi.
+constexpr int kMostForFloatTransfers = 8;
+void makeFloatTransfers(const SweepJob& job, bool best, cudaStream_t stream);
+
 // smoothing.cu. After the forward pass of a narrow chain.
 void smooth(const SweepJob& job, cudaStream_t stream);
 

@@ -65,6 +65,55 @@ __global__ void __launch_bounds__(kBlockThreads, Across == 1 ? 4 : 2)
   }
 }
 
+// The same in integers and floats, with a thread per slab and tile of 4 by 4 states. A product
+// times its transition probability is a posterior, so that probability's exponent brings it into a
+// float's range.
+__global__ void __launch_bounds__(kThreads)
+    floatPairsKernel(Chain chain, const Quad<int>* forward, const Quad<int>* onward, Slabs slabs,
+                     double* partials) {
+  awaitPreviousKernel();
+  // Posteriors are scaled up by 2^100, so that they count down to 2^-226.
+  constexpr int kHeadroom = 100;
+  // Smaller factors give less than that, and are raised so that no sum of exponents overflows.
+  constexpr int kLeastForward = (kWideBias - 760) * kWideUnit;
+  constexpr int kLeastOnward = (kWideBias - 300) * kWideUnit;
+  const int quads = chain.pitch / 4;
+  const auto to = static_cast<int>(globalIndex() % quads);
+  const auto from = static_cast<int>(globalIndex() / quads % quads);
+  const auto slab = static_cast<int>(globalIndex() / quads / quads);
+  if (slab >= slabs.count) return;
+  int shifts[16];
+#pragma unroll
+  for (int i = 0; i < 16; ++i) {
+    const int row = 4 * from + i / 4;
+    const int col = 4 * to + i % 4;
+    const int probability = row < chain.states && col < chain.states
+                                ? __double2hiint(chain.transitions[row * chain.states + col])
+                                : 0;
+    const int exponent = greater(probability, toWide(kLeastWideTransition)) / kWideUnit - kWideBias;
+    shifts[i] = (exponent + kHeadroom + kFloatBias - kWideBias) * kWideUnit;
+  }
+  float sums[16] = {};
+#pragma unroll 2
+  for (int frame = slabs.beginOf(slab); frame < slabs.endOf(slab); ++frame) {
+    const Quad<int> left = forward[offsetOf(frame, quads) + from];
+    const Quad<int> right = onward[offsetOf(frame, quads) + to];
+#pragma unroll
+    for (int i = 0; i < 16; ++i) {
+      const int exponent =
+          exponentBitsOf(greater(left[i / 4], kLeastForward)) - kWideBias * kWideUnit;
+      sums[i] = fmaf(mantissaOf(left[i / 4]),
+                     rebiasedAsFloat(greater(right[i % 4], kLeastOnward) + exponent + shifts[i]),
+                     sums[i]);
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < 16; ++i) {
+    partials[(offsetOf(slab, chain.pitch) + 4 * from + i / 4) * chain.pitch + 4 * to + i % 4] =
+        sums[i] * fromWide(kFloatBias * kWideUnit - shifts[i]);
+  }
+}
+
 }  // namespace
 
 void addWidePairs(const Trellis& trellis, Scratch scratch, double* totals, cudaStream_t stream) {
@@ -74,6 +123,16 @@ void addWidePairs(const Trellis& trellis, Scratch scratch, double* totals, cudaS
   const auto* forward = reinterpret_cast<const Quad<int>*>(trellis.lattice.forward);
   const auto* onward = reinterpret_cast<const Quad<int>*>(trellis.lattice.backward) + pitch / 4;
   if (trellis.pieces.frames == 1) return;
+  if (detail::hasSlowDoubles()) {
+    constexpr int kLongestSlab = 1024;
+    const size_t threads = offsetOf(pitch / 4, pitch / 4);
+    return sumInSlabs<double>(trellis.pieces.frames - 1, slabsFor(threads), kLongestSlab,
+                              offsetOf(pitch, pitch), scratch, totals, stream,
+                              [&](const Slabs& slabs, double* partials) {
+                                launch(floatPairsKernel, threadsFor(slabs.count * threads), stream,
+                                       trellis.chain, forward, onward, slabs, partials);
+                              });
+  }
   sumInSlabs<double>(
       trellis.pieces.frames - 1, greater(16 * multiprocessors() / warps, 1), kAnyLength,
       offsetOf(pitch, pitch), scratch, totals, stream, [&](const Slabs& slabs, double* partials) {

@@ -22,6 +22,24 @@ __device__ __forceinline__ double wideExp2(float x) {
                        : 0;
 }
 
+// For products of wide numbers in float, where doubles are slow. One factor is split into its
+// exponent, which is added to the other's bits with the shift that brings the product into a
+// float's range, and its mantissa, which multiplies the result.
+constexpr int kWideUnit = 1 << 20;  // of the exponent
+constexpr int kWideBias = 1023;
+constexpr int kFloatBias = 127;
+
+__device__ __forceinline__ int exponentBitsOf(int wide) { return wide & -kWideUnit; }
+
+__device__ __forceinline__ float mantissaOf(int wide) {
+  return __int_as_float(0x3f800000 | (wide & (kWideUnit - 1)) << 3);
+}
+
+// The float of a wide number whose exponent has been given a float's bias. 0 below that range.
+__device__ __forceinline__ float rebiasedAsFloat(int bits) {
+  return __int_as_float(greater(bits, 0) << 3);
+}
+
 // Four neighbouring values.
 template <typename T>
 struct alignas(16) Quad {

@@ -1,6 +1,5 @@
 // Log-densities and moments by the functions that the CPU uses, a thread per frame and component.
-#include "cuda/common.cuh"
-#include "cuda/emissions/kernels.hpp"
+#include "cuda/emissions/shares.cuh"
 
 namespace annex::hmm::cuda {
 namespace {
@@ -63,10 +62,10 @@ __global__ void __launch_bounds__(kThreads) densitiesKernel(const DensitiesJob j
   for (size_t index = globalIndex(); index < offsetOf(job.frames.rows, job.lanes);
        index += job.threads) {
     const auto frame = static_cast<int>(index / job.lanes);
-    const uint8_t* gaps = job.model.gaps;
-    if (gaps != nullptr && gaps[frame] == 0) continue;
-    // The product has overwritten the offset of a frame with a gap. A Gaussian's is 0.
-    const double usual = (gaps != nullptr ? 0 : job.out.offsets[frame]) - job.out.level;
+    const uint8_t* marks = job.model.marks;
+    if (marks != nullptr && marks[frame] == 0) continue;
+    // An earlier kernel may have overwritten the offset of a marked frame. A Gaussian's is 0.
+    const double usual = (marks != nullptr ? 0 : job.out.offsets[frame]) - job.out.level;
     double shift = usual;
     float peak = 0;
 #pragma unroll 1
@@ -91,6 +90,24 @@ struct MomentsJob {
   double* work;
 };
 
+// The first frame from `frame` on that `marks` has, or `end`. Without marks every frame is taken.
+__device__ int nextTaken(const uint8_t* marks, int frame, int end) {
+  constexpr int kAtOnce = 4 * sizeof(uint4);
+  if (marks == nullptr) return frame;
+  const auto areClear = [&] {
+    unsigned any = 0;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const uint4 words = reinterpret_cast<const uint4*>(marks + frame)[i];
+      any |= words.x | words.y | words.z | words.w;
+    }
+    return any == 0;
+  };
+  while (frame < end && marks[frame] == 0)
+    frame += frame % kAtOnce == 0 && end - frame >= kAtOnce && areClear() ? kAtOnce : 1;
+  return frame;
+}
+
 // A thread takes one component in one slab at a time, and goes straight to the frames that have a
 // share in it. So the lanes of a warp stay together even if each frame belongs to one component.
 __global__ void __launch_bounds__(kThreads)
@@ -106,18 +123,14 @@ __global__ void __launch_bounds__(kThreads)
     const Strided totals{partials + offsetOf(slab, model.totalsPerComponent()) * stride + c,
                          stride};
     for (int i = 0; i < model.totalsPerComponent(); ++i) totals[i] = 0;
-    const auto shareOf = [&](int frame) {
-      if (model.gaps != nullptr && model.gaps[frame] == 0) return 0.0F;
-      const size_t place = offsetOf(frame, job.shares.densities.pitch) + c / model.mixtures;
-      const float posterior = job.shares.posteriors[place];
-      if (job.shares.terms == nullptr || !(posterior > 0)) return posterior;
-      return posterior * quickExp2(job.shares.terms[offsetOf(frame, components) + c] -
-                                   job.shares.densities.values[place]);
-    };
-    for (int frame = slabs.beginOf(slab); frame < slabs.endOf(slab); ++frame) {
-      float share = shareOf(frame);
-      while (!(share >= kNegligibleShare) && ++frame < slabs.endOf(slab)) share = shareOf(frame);
-      if (frame == slabs.endOf(slab)) break;
+    const int end = slabs.endOf(slab);
+    for (int frame = slabs.beginOf(slab); frame < end; ++frame) {
+      float share = 0;
+      for (; (frame = nextTaken(model.marks, frame, end)) < end; ++frame) {
+        share = shareOf(job.shares, frame, c, model.mixtures, components);
+        if (share >= static_cast<float>(kNegligibleShare)) break;
+      }
+      if (frame == end) break;
       const float* x = job.frames.row(frame);
       const int missing = countMissing(x, model.all.dims);
       if (missing > model.mostMissing) continue;

@@ -6,6 +6,7 @@
 #include <annex/detail/device_array.hpp>
 
 #include "cuda/emissions/expansion.hpp"
+#include "cuda/emissions/float_model.hpp"
 
 namespace annex::hmm::cuda {
 namespace {
@@ -221,7 +222,7 @@ class GappedEmitter final : public DoubleEmitter {
     DoubleEmitter::evaluate(observed, arena, scratch);
     auto* gaps = arena.take<uint8_t>(observed.frames.rows);
     markGaps(observed.frames, gaps, stream_);
-    direct_.view.gaps = gaps;
+    direct_.view.marks = gaps;
     if (ownTermsPerFrame_ > 0)
       ownTerms_ = arena.take<float>(observed.frames.rows, ownTermsPerFrame_);
     cuda::evaluate(direct_.view, observed.frames, shares_.densities, ownTerms_, scratch, stream_);
@@ -233,8 +234,8 @@ class GappedEmitter final : public DoubleEmitter {
              double* totals) override {
     addMoments(direct_.view, observed.frames, {shares_.densities, posteriors, ownTerms_}, scratch,
                totals + DoubleEmitter::totalCount(), stream_);
-    clearGaps(direct_.view.gaps, observed.frames.rows, shares_.densities.pitch, posteriors,
-              stream_);
+    clearMarked(direct_.view.marks, observed.frames.rows, shares_.densities.pitch, posteriors,
+                stream_);
     DoubleEmitter::count(observed, posteriors, scratch, totals);
   }
   void report(const double* totals, Statistics& statistics) const override {
@@ -250,6 +251,55 @@ class GappedEmitter final : public DoubleEmitter {
   DirectModel direct_;
   int ownTermsPerFrame_;
   float* ownTerms_ = nullptr;
+};
+
+// The kernels in float take most frames, and leave the others to the direct ones.
+class FloatEmitter final : public FrameEmitter {
+ public:
+  FloatEmitter(const EmitterSetup& setup, const FloatModel& floats, const Prepared& host,
+               double level)
+      : FrameEmitter(setup, level, setup.model.components()),
+        direct_(setup, host),
+        constants_(setup.context, floats.constants),
+        means_(setup.context, floats.means),
+        axes_(setup.context, floats.axes),
+        gaussians_(floats.shape) {
+    gaussians_.constants = constants_.data();
+    gaussians_.means = means_.data();
+    gaussians_.axes = axes_.data();
+  }
+
+  size_t bytesPerFrame() const override { return FrameEmitter::bytesPerFrame() + 1; }
+  size_t leastScratch() const override { return cuda::leastScratch(direct_.view); }
+  Densities evaluate(const Observed& observed, Arena& arena, Scratch scratch) override {
+    takeRows(observed, arena);
+    takeOffsets(observed, arena);
+    auto* left = arena.take<uint8_t>(observed.frames.rows);
+    cuda::evaluate(gaussians_, observed.frames, shares_.densities, shares_.terms, left, stream_);
+    direct_.view.marks = left;
+    cuda::evaluate(direct_.view, observed.frames, shares_.densities, shares_.terms, scratch,
+                   stream_);
+    return shares_.densities;
+  }
+
+  size_t totalCount() const override { return direct_.totalCount(); }
+  void count(const Observed& observed, float* posteriors, Scratch scratch,
+             double* totals) override {
+    addMoments(direct_.view, observed.frames, sharesWith(posteriors), scratch, totals, stream_);
+    clearMarked(direct_.view.marks, observed.frames.rows, shares_.densities.pitch, posteriors,
+                stream_);
+    addMoments(gaussians_, observed.frames, shares_, scratch, totals, stream_);
+  }
+  void report(const double* totals, Statistics& statistics) const override {
+    direct_.report(totals, statistics);
+  }
+
+ private:
+  DirectModel direct_;
+  Array<float> constants_;
+  Array<float2> means_;
+  Array<float4> axes_;
+  FloatGaussians gaussians_;
 };
 
 class HalfEmitter final : public FrameEmitter {
@@ -297,6 +347,8 @@ class HalfEmitter final : public FrameEmitter {
 std::unique_ptr<Emitter> makeEmitter(const EmitterSetup& setup) {
   // With fewer features the half-precision products would mostly multiply zeros.
   constexpr int kLeastHalfDims = 8;
+  // Fewer take less time in double than the extra launches of the way in float.
+  constexpr double kLeastFloatProducts = 1 << 14;
   const Model& model = setup.model;
   if (model.emission == Emission::Categorical) return std::make_unique<SymbolEmitter>(setup);
   const Prepared prepared(model);
@@ -308,6 +360,12 @@ std::unique_ptr<Emitter> makeEmitter(const EmitterSetup& setup) {
       return std::make_unique<HalfEmitter>(setup, std::move(*host), level);
   }
   const bool hasMissing = setup.strategy.mostMissing > 0;
+  const double products =
+      1.0 * setup.frames * model.components() * model.covarianceWidth(model.dims());
+  if (products >= kLeastFloatProducts && detail::hasSlowDoubles()) {
+    if (const std::optional<FloatModel> floats = FloatModel::of(model, prepared, level, hasMissing))
+      return std::make_unique<FloatEmitter>(setup, *floats, prepared, level);
+  }
   if (model.hasMeans()) {
     std::optional<DoubleExpansion> host =
         DoubleExpansion::of(model, prepared, level, hasMissing && !model.isFull());

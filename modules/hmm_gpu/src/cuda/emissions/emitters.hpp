@@ -34,6 +34,7 @@ class Arena {
 struct EmitterSetup {
   const Model& model;
   detail::Context& context;
+  int frames;  // about as many as are evaluated at once
   int pitch;
   bool needsPeaks;
   bool counts;

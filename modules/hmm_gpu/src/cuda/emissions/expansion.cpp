@@ -1,5 +1,7 @@
 #include "cuda/emissions/expansion.hpp"
 
+#include <atomic>
+
 #include "quantile.hpp"
 
 namespace annex::hmm::cuda {
@@ -201,15 +203,17 @@ std::optional<DoubleExpansion> DoubleExpansion::of(const Model& model, const Pre
   out.constants.assign(8 * tiles, -HUGE_VAL);
   out.factors.resize(64 * (tiles * out.shape.steps() + atOnce * DoublePolynomials::kSpareSteps));
   const Components all = prepared.view();
-  for (int c = 0; c < model.components(); ++c) {
+  std::atomic<bool> cancels = false;
+  forCovariances(model, model.components(), [&](int c) {
     const int slot = out.shape.slotOf(c / model.mixtures, c % model.mixtures);
     const SlotWriter writer(out, slot);
     const Remainder rest = model.isFull()
                                ? expandFull(all, c, model.covariances.ptr<double>(c), out, writer)
                                : expandIndependent(all, c, out, writer);
-    if (!(rest.magnitude <= kLargestMagnitude)) return std::nullopt;
+    if (!(rest.magnitude <= kLargestMagnitude)) cancels = true;
     out.constants[slot] = kLog2E * (all.constants[c] + rest.constant) - level;
-  }
+  });
+  if (cancels) return std::nullopt;
   return out;
 }
 

@@ -3,7 +3,8 @@
 // A Gaussian's or a Poisson's log-density is a polynomial in the features, so all log-densities are
 // one matrix product and all moments another. There are three ways, from the quickest to the most
 // general: that product in split half precision, the same in double, and the functions that the CPU
-// uses, which are called direct.
+// uses, which are called direct. Where doubles are slow, Gaussians in float come before the product
+// in double.
 #pragma once
 
 #include "cuda/kernels.hpp"
@@ -84,12 +85,41 @@ struct DoublePolynomials {
   ANNEX_HD int totalsPerSlot() const { return 8 * momentRows() + 2; }
 };
 
+// Gaussians for the kernels in float. Their factors are scaled so that squared distances are in
+// bits.
+struct FloatGaussians {
+  static constexpr int kMaxDims = 160;
+  static constexpr int kTile = 8;
+  enum class Form { Diagonal, DiagonalWithGaps, Full };
+
+  int states;
+  int mixtures;
+  int dims;
+  Form form;
+  const float* constants;  // [component], less the level
+  const float2* means;     // [component][dim], each the sum of its two parts
+  // With full covariance, [component][eight rows][column][row] of the lower triangular whitening
+  // matrix. Otherwise the mean's high part, the factor, what the low part adds to their product,
+  // and what a missing value counts for.
+  const float4* axes;
+
+  ANNEX_HD static float distanceOf(float x, float2 mean) { return (x - mean.x) - mean.y; }
+  ANNEX_HD int components() const { return states * mixtures; }
+  ANNEX_HD size_t axisOf(int component, int dim) const {
+    return (detail::offsetOf(component / kTile, dims) + dim) * kTile + component % kTile;
+  }
+  ANNEX_HD int whiteningColumns() const {
+    const int wholeGroups = (dims - 1) / kTile;
+    return kTile * wholeGroups * (wholeGroups + 1) / 2 + dims;
+  }
+};
+
 struct DirectComponents {
   Components all;
   int states;
   int mixtures;
-  int mostMissing;                // frames with more are left out, and reported
-  const uint8_t* gaps = nullptr;  // if given, only the frames marked here are taken
+  int mostMissing;                 // frames with more are left out, and reported
+  const uint8_t* marks = nullptr;  // if given, only the frames marked here are taken
 
   // The totals are [count, sums, squares][component].
   ANNEX_HD int totalsPerComponent() const { return 1 + all.dims + all.factorCount(); }
@@ -104,12 +134,13 @@ void findRefused(Family family, View<const float> frames, int symbolCount, unsig
                  cudaStream_t stream);
 // Copies the frames with these indices.
 void gather(View<const float> frames, const int* indices, View<float> rows, cudaStream_t stream);
-// Reports bad and missing values, and sets each frame's offset to its common terms.
+// Reports bad and missing values, and sets each frame's offset to its common terms, unless
+// `offsets` is null.
 void survey(Family family, const Observed& observed, double* offsets, cudaStream_t stream);
 // Marks the frames that have a missing value.
 void markGaps(View<const float> frames, uint8_t* gaps, cudaStream_t stream);
 // Zeroes the rows of the marked frames.
-void clearGaps(const uint8_t* gaps, int frames, int pitch, float* rows, cudaStream_t stream);
+void clearMarked(const uint8_t* marks, int frames, int pitch, float* rows, cudaStream_t stream);
 // Writes each frame's row of the table of densities.
 void takeSymbols(const Observed& observed, int symbolCount, int* rows, cudaStream_t stream);
 void findPeaks(const Densities& densities, int rows, cudaStream_t stream);
@@ -131,6 +162,14 @@ void addMoments(const HalfPolynomials& model, View<const float> frames, const Sh
 void evaluate(const DoublePolynomials& model, View<const float> frames, const Densities& out,
               float* terms, cudaStream_t stream);
 void addMoments(const DoublePolynomials& model, View<const float> frames, const Shares& shares,
+                Scratch scratch, double* totals, cudaStream_t stream);
+
+// float_densities.cu and float_moments.cu. The terms and the totals are laid out as for
+// DirectComponents. `left` marks the frames for which the results are not precise: those far from
+// all means, and those with gaps that the model does not take.
+void evaluate(const FloatGaussians& model, View<const float> frames, const Densities& out,
+              float* terms, uint8_t* left, cudaStream_t stream);
+void addMoments(const FloatGaussians& model, View<const float> frames, const Shares& shares,
                 Scratch scratch, double* totals, cudaStream_t stream);
 
 // direct.cu. The terms are [frame][component]. After survey().

@@ -52,7 +52,7 @@ __global__ void surveyKernel(Family family, Observed observed, int lanes, double
 #pragma unroll 8
   for (int d = rank; d < cols; d += lanes) isPlain &= fabsf(row[d]) < INFINITY;
   if (__all_sync(kAllLanes, isPlain)) {
-    if (rank == 0 && cols > 0) offsets[frame] = 0;
+    if (rank == 0 && cols > 0 && offsets != nullptr) offsets[frame] = 0;
     return;
   }
   int missing = 0;
@@ -67,7 +67,7 @@ __global__ void surveyKernel(Family family, Observed observed, int lanes, double
     missing += __shfl_xor_sync(kAllLanes, missing, other);
     common += __shfl_xor_sync(kAllLanes, common, other);
   }
-  if (rank == 0 && frame < frames.rows) offsets[frame] = common * kLog2E;
+  if (rank == 0 && cols > 0 && offsets != nullptr) offsets[frame] = common * kLog2E;
   const unsigned notMissing = ~static_cast<unsigned>(detail::warpMax(missing));
   if (laneIndex() == 0 && notMissing != ~0U) atomicMin(&observed.findings->notMissing, notMissing);
 }
@@ -79,9 +79,9 @@ __global__ void markGapsKernel(View<const float> frames, uint8_t* gaps) {
   gaps[frame] = countMissing(frames.row(frame), frames.cols) > 0 ? 1 : 0;
 }
 
-__global__ void clearGapsKernel(const uint8_t* gaps, int frames, int pitch, float* rows) {
+__global__ void clearMarkedKernel(const uint8_t* marks, int frames, int pitch, float* rows) {
   awaitPreviousKernel();
-  if (globalIndex() >= static_cast<size_t>(frames) || gaps[globalIndex()] == 0) return;
+  if (globalIndex() >= static_cast<size_t>(frames) || marks[globalIndex()] == 0) return;
   for (int i = 0; i < pitch; ++i) rows[globalIndex() * pitch + i] = 0;
 }
 
@@ -134,8 +134,8 @@ void markGaps(View<const float> frames, uint8_t* gaps, cudaStream_t stream) {
   launch(markGapsKernel, threadsFor(frames.rows), stream, frames, gaps);
 }
 
-void clearGaps(const uint8_t* gaps, int frames, int pitch, float* rows, cudaStream_t stream) {
-  launch(clearGapsKernel, threadsFor(frames), stream, gaps, frames, pitch, rows);
+void clearMarked(const uint8_t* marks, int frames, int pitch, float* rows, cudaStream_t stream) {
+  launch(clearMarkedKernel, threadsFor(frames), stream, marks, frames, pitch, rows);
 }
 
 void takeSymbols(const Observed& observed, int symbolCount, int* rows, cudaStream_t stream) {

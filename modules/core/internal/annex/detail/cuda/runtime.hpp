@@ -33,6 +33,10 @@ inline int multiprocessors() { return deviceAttribute(cudaDevAttrMultiProcessorC
 // large one, ANNEX_TEST_SHARED_KB lowers it, and launch() then refuses what they would refuse.
 ANNEX_API size_t sharedMemoryPerBlock();
 
+// Whether the current device runs doubles at a small part of the rate of floats, as all but the
+// data-centre GPUs do. ANNEX_TEST_SLOW_DOUBLES=1 says so of any.
+ANNEX_API bool hasSlowDoubles();
+
 using AttributeQuery = cudaError_t (*)(cudaFuncAttributes*, const void*);
 ANNEX_API cudaFuncAttributes cachedAttributesOf(const void* kernel, AttributeQuery query);
 // Call this after changing an attribute.
