@@ -190,6 +190,11 @@ TEST_P(MatcherExactness, TightClustersAndAWildRow) {
   train = gaussians(random, 4500, 22);
   query.row(4) = train.row(0) = 1000;
   for (const int k : {2, 35}) expectBruteForce(query, train, k);
+  // Beyond half precision, in ever more groups.
+  for (const int rows : {1, 3, 40}) {
+    for (int i = 0; i < rows; ++i) train.row(100 * i + 50) = 1e6 * (i + 1);
+    expectBruteForce(query, train, 2);
+  }
 }
 
 TEST_P(MatcherExactness, HundredsOfNeighboursAmongManyRows) {

@@ -42,8 +42,19 @@ class WarpFinisher {
  private:
   // Returns false if it gives up.
   __device__ bool measurePromising() {
-    const WarpTopK best = leastBounds(k_);
-    for (int i = 0; i < k_; ++i) measureIfPromising(best.at(i));
+    // Groups without a bound come first, and tell nothing of the k-th distance.
+    int count = 0;
+    WarpTopK best(k_);
+    for (int wanted = k_; wanted > count;) {
+      best = leastBounds(count = wanted);
+      if constexpr (QueryGroups<Metric, Lanes>::kIsFloat) {
+        const Key own = best.at(laneIndex());
+        const unsigned votes =
+            __ballot_sync(kAllLanes, laneIndex() < count && groups_.isUnbounded(own));
+        if (count - __popc(votes) < k_) wanted = min(k_ + 2 * __popc(votes), kWarpSize);
+      }
+    }
+    for (int i = 0; i < count; ++i) measureIfPromising(best.at(i));
     if (isSettledAfter(best)) return true;
     int promising = 0;
     return forTiles([&](const Key(&bounds)[4], int seen) {

@@ -46,6 +46,11 @@ class QueryGroups {
 
   __device__ static int firstRowOf(Key bound) { return static_cast<int>(bound & INT_MAX); }
 
+  // Whether the group has a row that is too large for half precision.
+  __device__ bool isUnbounded(Key bound) const {
+    return bound >> 32 == 0 && __int_as_float(scores[firstRowOf(bound) / kThreadRows]) == -INFINITY;
+  }
+
   // By one thread: a bit for each row of the group that the mask allows.
   __device__ unsigned allowedIn(Key bound) const {
     if (bound == kNoMatch) return 0;
