@@ -34,6 +34,19 @@ TEST_P(LeastSquares, ACubicInCalendarYears) {
   EXPECT_LE(cv::norm(x / cv::Mat(expected) - 1, cv::NORM_INF), 1e-7);
 }
 
+TEST_P(LeastSquares, ProductsWithTheResidualsMayUnderflow) {
+  for (const auto& [type, scale] : {std::pair(CV_32F, 1e-14), {CV_64F, 1e-140}}) {
+    for (const int cols : {3, 40}) {
+      const cv::Mat jacobian = randomMat(90, cols, type) * scale;
+      const cv::Mat expected = randomMat(cols, 1, type) * (scale * 1e-5);
+      cv::Mat x;
+      leastSquaresBatch(jacobian, jacobian * expected, 1, x);
+      EXPECT_LE(cv::norm(x, expected, cv::NORM_INF | cv::NORM_RELATIVE), 1e-4)
+          << type << ' ' << cols;
+    }
+  }
+}
+
 // In each batch the second system has two nearly equal columns, and the third two equal ones.
 TEST_P(LeastSquares, OnlyDependentColumnsFailAtAnyShape) {
   for (const int type : kTypes) {

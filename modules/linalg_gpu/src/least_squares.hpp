@@ -39,6 +39,13 @@ ANNEX_HD bool allowsNormalEquations(T solved, T diagonal) {
          std::abs(solved) * std::sqrt(diagonal) < (kIsFloat ? T(1e3) : T(1e6));
 }
 
+// Whether an entry of J^T r has neither overflowed nor, in a short column, underflowed.
+template <typename T>
+ANNEX_HD bool isInRange(T side, T diagonal) {
+  const T least = sizeof(T) == sizeof(float) ? T(1e-36) : T(1e-300);
+  return std::isfinite(side) && (diagonal > T(1e-4) || std::abs(side) > least);
+}
+
 // Negative damping makes a system that is no longer one of least squares.
 template <typename T>
 ANNEX_HD bool hasQr(const Damper<T>& damper) {

@@ -150,9 +150,10 @@ int solveNormalEquations(View<const T> a, const Damper<T>& damper, View<const T>
   const int status = solveSquare(readOnly(normal), damper, readOnly(sides), sides);
   bool isGood = true;
   for (int y = 0; y < order; ++y) {
+    const T diagonal = damper(normal(y, y));
     for (int col = 0; col < sides.cols; ++col) {
-      isGood &= col < x.cols ? std::isfinite(x(y, col) = sides(y, col))
-                             : allowsNormalEquations(sides(y, col), damper(normal(y, y)));
+      isGood &= col < x.cols ? isInRange((x(y, col) = sides(y, col)) * diagonal, diagonal)
+                             : allowsNormalEquations(sides(y, col), diagonal);
     }
   }
   return isGood || !hasQr(damper) ? status : kIllConditioned;

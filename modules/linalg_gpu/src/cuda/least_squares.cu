@@ -37,12 +37,12 @@ void takeSolutions(detail::Context& context, const Systems<T>& normal, View<T> x
         int doubts = 0;
         for (int y = team.rank(); y < normal.order(); y += team.size()) {
           const int row = index * normal.order() + y;
+          const T diagonal = damper(normal.matrices(row, y));
           for (int col = 0; col < normal.x.cols; ++col) {
             const T value = normal.x(row, col);
             if (col < x.cols) x(row, col) = value;
-            const bool isGood = col < x.cols
-                                    ? isfinite(value)
-                                    : allowsNormalEquations(value, damper(normal.matrices(row, y)));
+            const bool isGood = col < x.cols ? isInRange(value * diagonal, diagonal)
+                                             : allowsNormalEquations(value, diagonal);
             doubts |= isGood ? 0 : 1;
           }
         }

@@ -120,7 +120,8 @@ __global__ void __launch_bounds__(kSmallWarps* kWarpSize) smallKernel(const Syst
       const T entry = isRow ? sqrt(diagonal) * probeEntry<T>(probe, y) : 0;
       isDoubtful |= !allowsNormalEquations(solver.backward(solver.forward(entry)), diagonal);
     }
-    isDoubtful = firstOf<N>(isRow && (isDoubtful || !isfinite(side))) != 0 && hasQr(damper);
+    isDoubtful =
+        firstOf<N>(isRow && (isDoubtful || !isInRange(side, diagonal))) != 0 && hasQr(damper);
   }
   if (isRow && y == 0) systems.status(index, 0) = isDoubtful ? kIllConditioned : bad;
 #pragma unroll 1
