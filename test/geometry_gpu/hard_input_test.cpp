@@ -67,6 +67,15 @@ TEST_P(GeometryHardInput, SevenPointsWithARepeat) {
   }
 }
 
+TEST_P(GeometryHardInput, EightMatchesWithWrongOnesGiveAMatrixAsInOpenCv) {
+  for (int seed = 0; seed < 100; ++seed) {
+    const TwoViews views = makeTwoViews({8, 0.3}, seed);
+    EXPECT_EQ(annex::findFundamentalMat(views.first, views.second).empty(),
+              cv::findFundamentalMat(views.first, views.second).empty())
+        << seed;
+  }
+}
+
 TEST_P(GeometryHardInput, AFewBadValuesAreOnlyOutliers) {
   for (const double planarShare : {0.0, 1.0}) {
     TwoViews views = makeTwoViews({200, 0.2, 0.3, planarShare}, 1);

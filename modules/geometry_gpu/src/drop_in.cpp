@@ -153,8 +153,8 @@ cv::Mat estimate(Kind kind, const PointLists& points, const Request& request,
                           (!isMinimal || !isEpipolar || points.areInGeneralPosition());
   if (stacksSolutions) requireOpenCvTakes(kind, request, points.owner);
   // Of a few noisy matches, our last refinement can keep too few for a model.
-  const bool isLeftToOpenCv = model.empty() && kind == Kind::Essential &&
-                              request.method == cv::RANSAC && points.count() > sampleSizeOf(kind) &&
+  const bool isLeftToOpenCv = model.empty() && isEpipolar && request.method == cv::RANSAC &&
+                              points.count() > sampleSizeOf(kind) &&
                               points.count() <= 3 * sampleSizeOf(kind) && request.confidence > 0 &&
                               request.confidence < 1 && points.areInGeneralPosition();
   if (stacksSolutions || isPassedOn || isLeftToOpenCv)
