@@ -140,12 +140,16 @@ bool countsUp(const Line& line) {
          std::adjacent_find(numbers.begin(), numbers.end(), isNoStep) == numbers.end();
 }
 
-// Among words, a first line is a row if it comes again, and names if the others are few symbols.
+// Among words, a first line is a row if it comes again. A lone word that does not could be a name
+// or a rare symbol. Several are names if the last column has few symbols.
 bool startsWithNames(const Top& top, const Line& first) {
   std::map<std::string, size_t> counts;
   for (const Line& line : top.lines) ++counts[line.cells.back()];
   if (counts[first.cells.back()] > 1) return false;
-  if (4 * counts.size() > top.lines.size()) failAsAmbiguous();
+  const auto sharesACell = [&](const Line& line) { return line.cells[0] == first.cells[0]; };
+  if (top.width == 1 || 4 * counts.size() > top.lines.size() ||
+      std::count_if(top.lines.begin(), top.lines.end(), sharesACell) > 1)
+    failAsAmbiguous();
   return true;
 }
 

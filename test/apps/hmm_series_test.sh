@@ -70,7 +70,7 @@ sed '40aJanuary Total,,9,9' data.csv | same_fit
 # Neither a name nor a column that is mostly 0 is left out.
 awk 'BEGIN { print "sequence,wait_time"; for (i = 0; i < 90; ++i) print (i < 30 ? 7203 : i < 60 ? "SUM" : "max") "," (i % 13 == 5) }' >names.csv
 [[ $(fit_of <names.csv) == '90 frames in 3 sequences'* ]]
-[[ $( (echo word && for i in {1..60}; do echo "light rain" && ((i == 40)) && echo 1984 || echo sun; done) | fit_of) == '120 frames'* ]]
+[[ $( (echo word && for i in {1..60}; do echo "light rain" && ((i == 40)) && echo 1984 || echo sun; done) | fit_of --header) == '120 frames'* ]]
 
 expected=$(fit_of --columns flow <data.csv)
 cut -d, -f3 data.csv | same_fit

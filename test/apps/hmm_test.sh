@@ -61,6 +61,8 @@ refuses "inf.csv: line 5: noise is 'inf'" annex_hmm train inf.csv --states 2 -o 
 refuses "states is 0" annex_hmm train data.csv --states 0 -o model.yml
 refuses "choose among level, noise" annex_hmm train data.csv --states 2 --categorical -o model.yml
 refuses "line 2: 0." annex_hmm train data.csv --states 2 --categorical --columns level -o model.yml
+printf '%s\n' START a b a b b a a b a b b a >start.txt
+refuses "--header or --no-header" annex_hmm train start.txt --states 2 -o model.yml
 printf 'Dear reader\nthese are words\n' >words.txt
 refuses "has no column of numbers or symbols" annex_hmm train words.txt --header --states 2 -o model.yml
 refuses "must end in .yml" annex_hmm train data.csv --states 2 -o model.txt
