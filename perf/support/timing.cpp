@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <stdexcept>
+#include <utility>
 
 #ifdef ANNEX_WITH_CUDA
 #include <cuda_runtime_api.h>
@@ -9,6 +10,8 @@
 
 namespace annex::perf {
 namespace {
+
+bool isSlowAndWarm = false;  // of the benchmark that is running
 
 void addOn(Backend backend, const std::string& name, const Body& body) {
   add(name, [=](benchmark::State& state) {
@@ -20,11 +23,9 @@ void addOn(Backend backend, const std::string& name, const Body& body) {
 }  // namespace
 
 void measure(benchmark::State& state, const std::function<double()>& timeOnce) {
-  // A GPU needs three calls to load its kernels and build its graphs; slow calls need no more than
-  // one.
-  for (int call = 0; call < 3; ++call) {
-    if (timeOnce() > 1) break;
-  }
+  // A GPU needs three calls to load its kernels and build its graphs. Slow calls need no more than
+  // one, before the first repetition.
+  for (int call = 0; call < 3 && !isSlowAndWarm; ++call) isSlowAndWarm = timeOnce() > 1;
   while (state.KeepRunning()) state.SetIterationTime(timeOnce());
 }
 
@@ -73,7 +74,9 @@ void measureByClock(benchmark::State& state, const Call& call) {
 }
 
 void add(const std::string& name, const std::function<void(benchmark::State&)>& body) {
-  const auto guarded = [body](benchmark::State& state) {
+  const auto guarded = [body, name](benchmark::State& state) {
+    static std::string running;
+    if (std::exchange(running, name) != name) isSlowAndWarm = false;
     try {
       body(state);
     } catch (const std::exception& error) {
