@@ -10,8 +10,13 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
+# Scripts that run side by side take turns, since apt-get fails if another is at work.
+apt_get() {
+  as_root flock /var/lib/apt env DEBIAN_FRONTEND=noninteractive apt-get "$@"
+}
+
 update_package_lists() {
-  as_root apt-get update -qq
+  apt_get update -qq
 }
 
 # Installs those of the named Debian packages that are missing, saying which.
@@ -27,8 +32,7 @@ install_packages() {
   ((${#missing[@]} > 0)) || return 0
   echo "Installing with apt-get: ${missing[*]}"
   update_package_lists
-  as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  apt_get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
 # install_from_conda FOLDER ARGUMENT...: makes an environment, unless it is there.
