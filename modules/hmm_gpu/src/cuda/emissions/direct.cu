@@ -127,6 +127,9 @@ __global__ void __launch_bounds__(kThreads)
     for (int frame = slabs.beginOf(slab); frame < end; ++frame) {
       float share = 0;
       for (; (frame = nextTaken(model.marks, frame, end)) < end; ++frame) {
+        // A frame with more gaps than expected has no posterior, and its terms were not written.
+        const size_t place = offsetOf(frame, job.shares.densities.pitch) + c / model.mixtures;
+        if (!(job.shares.posteriors[place] > 0)) continue;
         share = shareOf(job.shares, frame, c, model.mixtures, components);
         if (share >= static_cast<float>(kNegligibleShare)) break;
       }
