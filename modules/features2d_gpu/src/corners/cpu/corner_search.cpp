@@ -3,7 +3,6 @@
 // cuda/corner_response.cuh does.
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <mutex>
 #include <utility>
 
@@ -15,8 +14,6 @@
 
 namespace annex::detail {
 namespace {
-
-using detail::floatOfBits;
 
 // The local maxima of some rows, and the largest allowed response in them.
 struct Maxima {
