@@ -38,9 +38,7 @@ cv::Mat framesOnHost(cv::InputArray observations, bool areSymbols) {
 // The first column of a frame whose value is not allowed, or -1.
 int firstRefusedColumn(Family family, const cv::Mat& rows, int y, int symbolCount) {
   for (int x = 0; x < rows.cols; ++x) {
-    if (family == Family::Categorical ? symbolRowOf(rows.at<int>(y, x), symbolCount) < 0
-                                      : !isAllowed(family, rows.at<float>(y, x)))
-      return x;
+    if (isRefused(family, rows.ptr<float>(y)[x], symbolCount)) return x;
   }
   return -1;
 }
@@ -147,14 +145,8 @@ cv::Mat Corpus::runsOnHost(int count, int length) const {
   return runs;
 }
 
-detail::View<const float> Corpus::viewOf(cv::Range range) const {
-  const detail::View<const float> all{reinterpret_cast<float*>(block_.data), block_.step,
-                                      block_.rows, block_.cols};
-  return all.rowRange(range.start, range.size());
-}
-
 cv::Mat Corpus::gatheredOnHost(const std::vector<int>& indices) const {
-  const detail::View<const float> all = viewOf({0, frames()});
+  const auto all = detail::viewOf<const float>(block_);
   cv::Mat rows(static_cast<int>(indices.size()), all.cols, CV_32F);
 #ifdef ANNEX_WITH_CUDA
   if (onGpu()) {
@@ -178,27 +170,26 @@ int Corpus::firstRefusedFrame(cv::Range range, int symbolCount) const {
     detail::Context& context = detail::contextOf(stream_);
     const detail::DeviceScope scope(context.device());
     const detail::Indices first(context, std::vector<uint32_t>{UINT32_MAX});
-    cuda::findRefused(family_, viewOf(range), symbolCount, first.data(),
-                      detail::cudaStreamOf(context));
+    cuda::findRefused(family_,
+                      detail::viewOf<const float>(block_).rowRange(range.start, range.size()),
+                      symbolCount, first.data(), detail::cudaStreamOf(context));
     const auto found = static_cast<int>(first.back());
     return found < 0 ? -1 : range.start + found;
   }
 #endif
   constexpr size_t kValuesPerThread = 1 << 16;
   const cv::Mat rows = rowsOnHost(range);
-  const auto isRefused = [&](int y) {
-    return firstRefusedColumn(family_, rows, y, symbolCount) >= 0;
-  };
-  std::atomic<bool> anyIsRefused = false;
+  const auto isBad = [&](int y) { return firstRefusedColumn(family_, rows, y, symbolCount) >= 0; };
+  std::atomic<bool> anyIsBad = false;
   detail::parallelFor(
       rows.rows,
       [&](int y) {
-        if (isRefused(y)) anyIsRefused = true;
+        if (isBad(y)) anyIsBad = true;
       },
       static_cast<int>(detail::divUp(rows.total(), kValuesPerThread)));
-  if (!anyIsRefused) return -1;
+  if (!anyIsBad) return -1;
   int y = 0;
-  while (!isRefused(y)) ++y;
+  while (!isBad(y)) ++y;
   return range.start + y;
 }
 

@@ -50,7 +50,6 @@ class Corpus {
   void convert(const Model& model);
   // The first of these frames that holds a value that is not allowed, or -1.
   int firstRefusedFrame(cv::Range range, int symbolCount) const;
-  detail::View<const float> viewOf(cv::Range range) const;
 
   Stream& stream_;
   Family family_;

@@ -37,6 +37,13 @@ ANNEX_HD int symbolRowOf(int symbol, int count) {
   return symbol == INT_MIN ? count : symbol >= 0 && symbol < count ? symbol : -1;
 }
 
+// For an element of a corpus of any family. A symbol is the float's bits.
+ANNEX_HD bool isRefused(Family family, float element, int symbolCount) {
+  return family == Family::Categorical
+             ? symbolRowOf(static_cast<int>(detail::bitsOf(element)), symbolCount) < 0
+             : !isAllowed(family, element);
+}
+
 // The part of a value's log-density that is the same for all components.
 ANNEX_HD double commonTermOf(Family family, float value) {
   if (family != Family::Poisson || !(value > 1)) return 0;

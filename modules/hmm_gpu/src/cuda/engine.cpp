@@ -115,8 +115,9 @@ class CudaEngine final : public Engine {
         1.0 * frames_.rows * model.components() * width < kLeastWork)
       return;
     const int stride = model.isFull() ? 1 : detail::divUp(frames_.rows, kSampled);
-    const View<const float> sample{reinterpret_cast<float*>(frames_.data), frames_.step * stride,
-                                   frames_.rows / stride, frames_.cols};
+    auto sample = detail::viewOf<const float>(frames_);
+    sample.step *= stride;
+    sample.rows /= stride;
     const detail::Array<Findings> findings(context_, 1);
     detail::fillBytes(findings.data(), 0xff, sizeof(Findings), detail::cudaStreamOf(context_));
     survey(model.family(), {sample, 0, findings.data()}, nullptr, detail::cudaStreamOf(context_));
@@ -212,9 +213,8 @@ class CudaEngine final : public Engine {
       conveyor.emplace(context_, mostFrames * frames_.rowBytes()).send(rowsOf(frames_, chunks_[0]));
     for (size_t n = 0; n < chunks_.size(); ++n) {
       const Block rows = conveyor ? conveyor->receive() : rowsOf(frames_, chunks_[n]);
-      const View<const float> frames{reinterpret_cast<float*>(rows.data), rows.step, rows.rows,
-                                     rows.cols};
-      const Block result = pass.enqueue(chunks_[n], frames, work, {scratch.data(), scratch.size()});
+      const Block result = pass.enqueue(chunks_[n], detail::viewOf<const float>(rows), work,
+                                        {scratch.data(), scratch.size()});
       if (conveyor && n + 1 < chunks_.size()) conveyor->send(rowsOf(frames_, chunks_[n + 1]));
       if (request.output.data != nullptr)
         deliver(result, rowsOf(request.output, chunks_[n]), request.outputOnHost);

@@ -219,7 +219,8 @@ bool Pass::holdsUnder(const Findings& findings, Strategy& strategy) const {
   const auto fails = [&](Assumption assumption) {
     return (findings.assumptions & assumption) == 0;
   };
-  if (allowForGaps(findings, model_, strategy) || fails(kFitsHalves)) {
+  if (allowForGaps(findings, model_, strategy)) return false;
+  if (fails(kFitsHalves)) {
     strategy.mayUseHalves = false;
   } else if (fails(kSegmentsJoin) && !fails(kAllSettled)) {
     strategy.lead = strategy.lead < Strategy::kLastLead ? 8 * strategy.lead : 0;

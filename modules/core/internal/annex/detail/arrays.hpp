@@ -89,6 +89,11 @@ View<T> viewOf(const GpuMat& mat) {
   return {reinterpret_cast<T*>(mat.data), mat.step, mat.rows, mat.cols};
 }
 
+template <typename T>
+View<T> viewOf(const Block& block) {
+  return {reinterpret_cast<T*>(block.data), block.step, block.rows, block.cols};
+}
+
 // Whether it is a std::vector or, from OpenCV 5 on, the cv::Mat of one dimension that wraps one.
 inline bool isList(cv::InputArray array) {
   return array.kind() == cv::_InputArray::STD_VECTOR || (array.isMat() && array.dims() == 1);

@@ -92,9 +92,9 @@ struct Sweeper {
     const int highest = detail::warpMax(emit(peak, backward));
     isSound = isSound && highest >= toWide(kLeastWideTransition / 4);
     // The scale is a float times a power of two, so that a float can take its logarithm.
-    const int exponent = isSound ? (highest >> 20) - 1023 : 0;
+    const int exponent = isSound ? (highest >> kWideShift) - kWideBias : 0;
     const float inverse = detail::quickInverse(mantissaOf(highest));
-    const double scale = inverse * fromWide((1023 - exponent) << 20);
+    const double scale = inverse * fromWide((kWideBias - exponent) << kWideShift);
     const bool keeps = !backward && track.owns() && lattice.forward != nullptr;
     double sum = 0;
 #pragma unroll 4

@@ -6,6 +6,11 @@
 
 namespace annex::hmm::cuda {
 
+constexpr int kWideShift = 20;  // of the exponent
+constexpr int kWideUnit = 1 << kWideShift;
+constexpr int kWideBias = 1023;
+constexpr int kFloatBias = 127;
+
 __device__ __forceinline__ double fromWide(int bits) { return __hiloint2double(bits, 0); }
 
 __device__ __forceinline__ int toWide(double value) {
@@ -14,21 +19,18 @@ __device__ __forceinline__ int toWide(double value) {
 
 // 2^x with a float's precision, down to 2^-1022. Less than that, and NaN, give 0.
 __device__ __forceinline__ double wideExp2(float x) {
-  const float bounded = fmaxf(x, -1023);
+  const float bounded = fmaxf(x, -kWideBias);
   const int whole = __float2int_rd(bounded);
   const int bits = __float_as_int(quickExp2(bounded - static_cast<float>(whole)));
-  const int high = (bits >> 3) + (1023 - 127 + whole) * (1 << 20);
-  return whole > -1023 ? __hiloint2double(high, static_cast<int>(static_cast<unsigned>(bits) << 29))
-                       : 0;
+  const int high = (bits >> 3) + (kWideBias - kFloatBias + whole) * kWideUnit;
+  return whole > -kWideBias
+             ? __hiloint2double(high, static_cast<int>(static_cast<unsigned>(bits) << 29))
+             : 0;
 }
 
 // For products of wide numbers in float, where doubles are slow. One factor is split into its
 // exponent, which is added to the other's bits with the shift that brings the product into a
 // float's range, and its mantissa, which multiplies the result.
-constexpr int kWideUnit = 1 << 20;  // of the exponent
-constexpr int kWideBias = 1023;
-constexpr int kFloatBias = 127;
-
 __device__ __forceinline__ int exponentBitsOf(int wide) { return wide & -kWideUnit; }
 
 __device__ __forceinline__ float mantissaOf(int wide) {

@@ -31,18 +31,20 @@ __device__ double evaluateFrame(const DensitiesJob& job, int frame, double shift
   const DirectComponents& model = job.model;
   const float* x = job.frames.row(frame);
   const int missing = countMissing(x, model.all.dims);
-  const int states = missing > model.mostMissing ? 0 : model.states;
+  const int components = model.states * model.mixtures;
   double highest = kNever;
   peak = -INFINITY;
   for (int state = threadIndex() % job.lanes; state < job.out.pitch; state += job.lanes) {
     RunningLogSum sum;
-    for (int c = state * model.mixtures; state < states && c < (state + 1) * model.mixtures; ++c) {
+    const int end = lesser((state + 1) * model.mixtures, components);
+    for (int c = state * model.mixtures; c < end; ++c) {
+      const Strided work{job.work + globalIndex(), job.threads};
       const double term =
-          kLog2E * termOf(model.all, c, x, missing, Strided{job.work + globalIndex(), job.threads});
+          missing > model.mostMissing ? kNever : kLog2E * termOf(model.all, c, x, missing, work);
       highest = fmax(highest, term);
       const float value = term == kNever ? -INFINITY : narrowedLog(term + shift);
       sum.add(value);
-      if (job.terms != nullptr) job.terms[offsetOf(frame, states * model.mixtures) + c] = value;
+      if (job.terms != nullptr) job.terms[offsetOf(frame, components) + c] = value;
     }
     peak = fmaxf(peak, job.out.values[offsetOf(frame, job.out.pitch) + state] = sum.value());
   }
@@ -127,9 +129,6 @@ __global__ void __launch_bounds__(kThreads)
     for (int frame = slabs.beginOf(slab); frame < end; ++frame) {
       float share = 0;
       for (; (frame = nextTaken(model.marks, frame, end)) < end; ++frame) {
-        // A frame with more gaps than expected has no posterior, and its terms were not written.
-        const size_t place = offsetOf(frame, job.shares.densities.pitch) + c / model.mixtures;
-        if (!(job.shares.posteriors[place] > 0)) continue;
         share = shareOf(job.shares, frame, c, model.mixtures, components);
         if (share >= static_cast<float>(kNegligibleShare)) break;
       }

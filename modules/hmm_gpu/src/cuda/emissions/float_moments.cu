@@ -19,10 +19,6 @@ struct Job {
   int lanes;  // the components of a block
 };
 
-ANNEX_HD int totalsPerComponent(const FloatGaussians& model) {
-  return 1 + model.dims + model.dims * (model.form == Form::Full ? model.dims : 1);
-}
-
 // One component's means in eight neighbouring dimensions.
 struct Means {
   int first;
@@ -144,7 +140,8 @@ __global__ void __launch_bounds__(kThreads, Kind == Form::Full ? 2 : 3)
     }
   }
   if (exists)
-    tile.store(model, c, partials + offsetOf(slab, totalsPerComponent(model)) * model.components());
+    tile.store(model, c,
+               partials + offsetOf(slab, model.totalsPerComponent()) * model.components());
 }
 
 }  // namespace
@@ -162,7 +159,7 @@ void addMoments(const FloatGaussians& model, View<const float> frames, const Sha
                       : model.form == Form::DiagonalWithGaps ? momentsKernel<Form::DiagonalWithGaps>
                                                              : momentsKernel<Form::Diagonal>;
   sumInSlabs<float>(frames.rows, slabsFor(size_t{perSlab.x} * perSlab.y * threads), kLongestSlab,
-                    offsetOf(model.components(), totalsPerComponent(model)), scratch, totals,
+                    offsetOf(model.components(), model.totalsPerComponent()), scratch, totals,
                     stream, [&](const Slabs& slabs, float* partials) {
                       launch(kernel,
                              {dim3(perSlab.x, perSlab.y, slabs.count), dim3(threads),

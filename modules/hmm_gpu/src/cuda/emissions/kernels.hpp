@@ -85,6 +85,9 @@ struct DoublePolynomials {
   ANNEX_HD int totalsPerSlot() const { return 8 * momentRows() + 2; }
 };
 
+// The totals of FloatGaussians and DirectComponents are [count, sums, squares][component].
+ANNEX_HD int totalsFor(int dims, bool isFull) { return 1 + dims + dims * (isFull ? dims : 1); }
+
 // Gaussians for the kernels in float. Their factors are scaled so that squared distances are in
 // bits.
 struct FloatGaussians {
@@ -105,6 +108,7 @@ struct FloatGaussians {
 
   ANNEX_HD static float distanceOf(float x, float2 mean) { return (x - mean.x) - mean.y; }
   ANNEX_HD int components() const { return states * mixtures; }
+  ANNEX_HD int totalsPerComponent() const { return totalsFor(dims, form == Form::Full); }
   ANNEX_HD size_t axisOf(int component, int dim) const {
     return (detail::offsetOf(component / kTile, dims) + dim) * kTile + component % kTile;
   }
@@ -121,8 +125,9 @@ struct DirectComponents {
   int mostMissing;                 // frames with more are left out, and reported
   const uint8_t* marks = nullptr;  // if given, only the frames marked here are taken
 
-  // The totals are [count, sums, squares][component].
-  ANNEX_HD int totalsPerComponent() const { return 1 + all.dims + all.factorCount(); }
+  ANNEX_HD int totalsPerComponent() const {
+    return totalsFor(all.dims, all.family == Family::Full);
+  }
 };
 
 // observations.cu

@@ -26,9 +26,7 @@ __global__ void refusedKernel(Family family, View<const float> frames, int symbo
   if (globalIndex() >= offsetOf(frames.rows, frames.cols)) return;
   const auto y = static_cast<int>(globalIndex() / frames.cols);
   const float value = frames(y, static_cast<int>(globalIndex() % frames.cols));
-  if (family == Family::Categorical ? symbolRowOf(__float_as_int(value), symbolCount) < 0
-                                    : !isAllowed(family, value))
-    atomicMin(first, static_cast<unsigned>(y));
+  if (isRefused(family, value, symbolCount)) atomicMin(first, static_cast<unsigned>(y));
 }
 
 // A thread per value.
