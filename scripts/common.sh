@@ -5,6 +5,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${ANNEX_BUILD_DIR:-$root/build}
 # shellcheck disable=SC2034  # for the scripts
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/cvannex
+# On a miss ccache then runs the compiler alone, without the preprocessor first.
+export CCACHE_DEPEND=1
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi

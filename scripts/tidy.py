@@ -7,6 +7,8 @@ ccache is told to compile each file, with this script as the prefix of the compi
 the script runs clang-tidy instead and, if that passes, leaves a stand-in for the object file.
 """
 
+import fcntl
+import hashlib
 import json
 import os
 import re
@@ -19,10 +21,42 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
+# Parsing these takes about half of a file's time.
+LARGE_HEADERS = ["functional", "filesystem", "opencv2/core.hpp", "gtest/gtest.h", "CLI/CLI.hpp"]
+
+
+def precompiled(compiler: str, flags: list[str], dependencies: list[str]) -> Path:
+    """A precompiled header with those LARGE_HEADERS that a file includes anyway, so that it hides
+    no missing include. Files share it if their flags mean the same to those headers."""
+    text = "".join(
+        f"#include <{header}>\n"
+        for header in LARGE_HEADERS
+        if any(path.endswith(f"/{header}") for path in dependencies)
+    )
+    flags = [flag for flag in flags if not flag.lower().startswith("-dannex")]
+    language = [flag for flag in flags if flag.startswith(("-D", "-f", "--cuda"))]
+    name = hashlib.sha256(repr((text, language)).encode()).hexdigest()
+    header = Path(os.environ["ANNEX_TIDY_HEADERS"], f"{name}.hpp")
+    result = header.with_suffix(".pch")
+    with header.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not result.exists():
+            header.write_text(text)
+            emit = ["-S", "-Xclang", "-emit-pch", "-fpch-instantiate-templates"]
+            subprocess.check_call([compiler, *flags, *emit, "-o", result, header])
+    return result
+
 
 def run_in_place_of(command: list[str]) -> int:
-    """`command` is the compiler's, which ccache ends with `-o OBJECT SOURCE`."""
-    compiler, *flags, _, output, source = command
+    """`command` is the compiler's, whose words ccache has put in an order of its own."""
+    compiler, *words = command
+    rule, output = (words[words.index(option) + 1] for option in ("-MF", "-o"))
+    (source,) = (word for word in words if word.endswith((".cpp", ".cu")))
+    others = ("-MD", "-MF", rule, "-c", "-o", output, source)
+    flags = [word for word in words if word not in others]
+    if subprocess.call([compiler, *flags, "-M", "-MF", rule, source]) != 0:
+        return 1
+    flags += ["-include-pch", str(precompiled(compiler, flags, Path(rule).read_text().split()))]
     tidy = Path(compiler).with_name("clang-tidy")
     # ccache accepts no standard output from a compiler.
     status = subprocess.call([tidy, "--quiet", source, "--", *flags], stdout=sys.stderr)
@@ -62,7 +96,7 @@ def check(clang: Path, entry: dict[str, str]) -> bool:
     settings = {
         "CCACHE_PREFIX": f"{sys.executable} {Path(__file__).resolve()}",
         "CCACHE_EXTRAFILES": f"{ROOT / '.clang-tidy'}:{Path(__file__).resolve()}",
-        "CCACHE_COMMENTS": "1",  # NOLINT is a comment
+        "CCACHE_DEPEND": "1",
     }
     with tempfile.TemporaryDirectory() as work:
         stand_in = Path(work, "passed.o")
@@ -71,6 +105,7 @@ def check(clang: Path, entry: dict[str, str]) -> bool:
                 "ccache",
                 clang / "bin/clang++",
                 *flags_of(entry),
+                *["-MD", "-MF", Path(work, "passed.d")],
                 "-c",
                 "-o",
                 stand_in,
@@ -98,7 +133,8 @@ def main() -> int:
     for file in files:
         if file not in entries:
             print(f"{file} is not in this build, so clang-tidy does not check it")
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
+    with tempfile.TemporaryDirectory() as headers, ThreadPoolExecutor(os.cpu_count()) as threads:
+        os.environ["ANNEX_TIDY_HEADERS"] = headers
         passed = list(threads.map(lambda f: check(clang, entries[f]), filter(entries.get, files)))
     return 0 if all(passed) else 1
 
