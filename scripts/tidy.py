@@ -105,7 +105,7 @@ def check(clang: Path, entry: dict[str, str]) -> bool:
                 "ccache",
                 clang / "bin/clang++",
                 *flags_of(entry),
-                *["-MD", "-MF", Path(work, "passed.d")],
+                *["-MD", "-MF", f"{work}/passed.d"],
                 "-c",
                 "-o",
                 stand_in,
