@@ -9,6 +9,8 @@ struct Transitions {
   explicit Transitions(const cv::Mat& matrix) {
     const int states = matrix.cols;
     std::vector<int> arriving(matrix.rows);
+    // Minima per column are vectorised, which cv::minMaxLoc of doubles is not.
+    std::vector<double> leastOfColumns(states, HUGE_VAL);
     for (int row = 0; row < matrix.rows; ++row) {
       const auto* values = matrix.ptr<double>(row);
       const int from = row % states;
@@ -16,13 +18,14 @@ struct Transitions {
       for (int to = 0; to < states; ++to) {
         leaving += values[to] > 0 ? 1 : 0;
         arriving[row - from + to] += values[to] > 0 ? 1 : 0;
+        leastOfColumns[to] = std::min(leastOfColumns[to], values[to]);
       }
       goesBack = goesBack || std::any_of(values, values + from, [](double x) { return x > 0; });
       widthOutOf = std::max(widthOutOf, leaving);
       count += leaving;
     }
     widthInto = *std::max_element(arriving.begin(), arriving.end());
-    cv::minMaxLoc(matrix, &least);
+    least = *std::min_element(leastOfColumns.begin(), leastOfColumns.end());
   }
 
   int widthInto = 0;

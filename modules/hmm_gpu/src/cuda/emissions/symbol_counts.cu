@@ -15,13 +15,19 @@ struct SymbolsJob {
 
 constexpr int kSymbolThreads = 128;
 constexpr int kMostSharedSymbols = 96;
+constexpr int kBatch = 16;
+
+// Consecutive frames' symbols, and one state's share of each frame.
+struct Batch {
+  int symbols[kBatch];
+  float shares[kBatch];
+};
 
 // A thread per slab and state, with a count per symbol in shared memory if they fit.
 template <bool InShared>
 __global__ void __launch_bounds__(kSymbolThreads)
     symbolsKernel(SymbolsJob job, Slabs slabs, float* partials) {
   awaitPreviousKernel();
-  constexpr int kBatch = 16;
   extern __shared__ float shared[];
   if (globalIndex() >= offsetOf(slabs.count, job.states)) return;
   const auto slab = static_cast<int>(globalIndex() / job.states);
@@ -33,17 +39,24 @@ __global__ void __launch_bounds__(kSymbolThreads)
   };
   for (int symbol = 0; symbol < job.symbolCount; ++symbol) count(symbol) = 0;
   const int end = slabs.endOf(slab);
-  for (int first = slabs.beginOf(slab); first < end; first += kBatch) {
-    int symbols[kBatch];
-    float shares[kBatch];
+  const auto batchAt = [&](int first) {
+    Batch batch;
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       const int frame = lesser(first + i, end - 1);
-      symbols[i] = job.symbols[frame];
-      shares[i] = job.posteriors[offsetOf(frame, job.pitch) + state];
+      batch.symbols[i] = job.symbols[frame];
+      batch.shares[i] = job.posteriors[offsetOf(frame, job.pitch) + state];
     }
+    return batch;
+  };
+  // Each addition waits for the one before it, so the next batch is loaded meanwhile.
+  Batch next = batchAt(slabs.beginOf(slab));
+  for (int first = slabs.beginOf(slab); first < end; first += kBatch) {
+    const Batch batch = next;
+    next = batchAt(first + kBatch);
 #pragma unroll
-    for (int i = 0; i < kBatch; ++i) count(symbols[i]) += first + i < end ? shares[i] : 0;
+    for (int i = 0; i < kBatch; ++i)
+      count(batch.symbols[i]) += first + i < end ? batch.shares[i] : 0;
   }
   for (int symbol = 0; InShared && symbol < job.symbolCount; ++symbol)
     out[offsetOf(symbol, job.states)] = count(symbol);
