@@ -22,6 +22,7 @@ annex_add_module(core
     src/cuda/probe_kernel.cu
     src/cuda/runtime.cpp
     src/cuda/sort_and_scan.cu
+    src/cuda/spare_blocks.cpp
     src/cuda/staging.cpp
     src/cuda/staging_loan.cpp
     src/cuda/wrapped_context.cpp)

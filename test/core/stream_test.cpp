@@ -54,6 +54,29 @@ TEST_P(Streams, ReuseTheirMemory) {
   EXPECT_EQ(stream.memoryUsage().reserved, 0U);
 }
 
+TEST_P(CudaStreams, TrimmingGivesBackWhatOtherStreamsHaveFreed) {
+  Stream other;
+  GpuMat(100, 100, CV_32F, other).setTo(1, other);
+  other.waitForCompletion();
+  Stream stream;
+  stream.trimMemory();
+  EXPECT_EQ(stream.memoryUsage().reserved, 0U);
+}
+
+TEST_P(CudaStreams, ReusingAFreedArrayWaitsForItsReaders) {
+  Stream owner;
+  Stream reader;
+  GpuMat busy(4000, 4000, CV_32F, reader);
+  std::vector<GpuMat> copies;
+  for (int value = 0; value < 20; ++value) {
+    GpuMat array(300, 300, CV_8U, owner);
+    array.setTo(value, owner);
+    for (int i = 0; i < 10; ++i) busy.setTo(i, reader);
+    copies.push_back(array.clone(reader));
+  }
+  for (int value = 0; value < 20; ++value) EXPECT_TRUE(isAll(copies[value], value)) << value;
+}
+
 TEST_P(CudaStreams, KeepTheBackEndsApart) {
   Stream cpu(Backend::CPU);
   GpuMat onCpu(3, 3, CV_8U, cpu);

@@ -19,6 +19,8 @@ void CudaContext::retire() noexcept {
 
 // The pool can give back only memory whose release the host has seen complete.
 void CudaContext::finishAndDropClaim() noexcept {
+  if (void* spare = pool_.spares().forget(own_.get()))
+    callQuietly(device_, [&] { return cudaFreeAsync(spare, own_.get()); });
   callQuietly(device_, [&] { return cudaStreamSynchronize(own_.get()); });
   callQuietly(device_, [&] { return pool_.dropClaim(claimed_.exchange(0)); });
 }
@@ -28,19 +30,40 @@ void* CudaContext::cudaHandle() const {
   return stream();
 }
 
-void* CudaContext::allocate(size_t bytes) {
-  const DeviceScope scope(device_);
+// Only our own stream is sure to outlive its spare, and a captured graph must own its memory.
+bool CudaContext::mayUseSpare(size_t bytes) const {
+  return bytes <= SpareBlocks::kMostBytes && !isRetired() && stream() == own_.get() &&
+         !isCapturing(own_.get());
+}
+
+void CudaContext::trimPool() {
+  synchronize();
+  for (void* spare : pool_.spares().takeUnused())
+    checkCuda(cudaFreeAsync(spare, cudaStreamOf(*this)), "freeing device memory");
+  synchronize();
+  pool_.trim();
+}
+
+void* CudaContext::allocateFromPool(size_t bytes) {
   void* memory = pool_.allocate(bytes, cudaStreamOf(*this));
   if (memory == nullptr) {
     // What the pool keeps for reuse may be in pieces that are each too small.
-    synchronize();
-    pool_.trim();
+    trimPool();
     memory = pool_.allocate(bytes, cudaStreamOf(*this));
   }
   if (memory == nullptr) {
     pool_.trim();
     pool_.raiseOutOfMemory(bytes);
   }
+  return memory;
+}
+
+void* CudaContext::allocate(size_t bytes) {
+  const DeviceScope scope(device_);
+  void* memory = nullptr;
+  if (const std::scoped_lock lock(streamMutex_); mayUseSpare(bytes))
+    memory = pool_.spares().take(own_.get(), bytes);
+  if (memory == nullptr) memory = allocateFromPool(bytes);
   const size_t growth = usage_.add(bytes);
   pool_.claim(growth);
   claimed_ += growth;
@@ -51,7 +74,8 @@ void CudaContext::deallocate(void* memory, size_t bytes) noexcept {
   usage_.remove(bytes);
   callQuietly(device_, [&] {
     const std::scoped_lock lock(streamMutex_);
-    return cudaFreeAsync(memory, stream());
+    if (mayUseSpare(bytes)) memory = pool_.spares().keep(own_.get(), memory, bytes);
+    return memory == nullptr ? cudaSuccess : cudaFreeAsync(memory, stream());
   });
 }
 
@@ -64,8 +88,7 @@ PoolBytes CudaContext::poolBytes() const {
 
 void CudaContext::trim() {
   const DeviceScope scope(device_);
-  synchronize();
-  pool_.trim();
+  trimPool();
   StagingLoan::freeIdle();
 }
 

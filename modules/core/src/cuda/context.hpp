@@ -51,6 +51,10 @@ class CudaContext : public Context {
 
  private:
   void finishAndDropClaim() noexcept;
+  // The caller holds `streamMutex_`.
+  bool mayUseSpare(size_t bytes) const;
+  void* allocateFromPool(size_t bytes);
+  void trimPool();
 
   DevicePool& pool_;
   UsageCounter usage_;

@@ -5,6 +5,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include "cuda/spare_blocks.hpp"
+
 namespace annex::detail {
 
 // The stream-ordered memory pool that all queues of one GPU share. There is only one, because a
@@ -19,8 +21,9 @@ class DevicePool {
   void* allocate(size_t bytes, cudaStream_t stream);
   [[noreturn]] void raiseOutOfMemory(size_t bytes) const;
   size_t reservedBytes() const;
-  // Gives back all memory that is not in use.
+  // Gives back all memory that is not in use, apart from the spares.
   void trim();
+  SpareBlocks& spares() { return spares_; }
 
   // A queue claims its peak usage, which the pool then keeps for reuse. When the queue ends and
   // drops the claim, the pool shrinks to the remaining claims and a reserve for the next queue.
@@ -35,6 +38,7 @@ class DevicePool {
   size_t sizeLimit_ = 0;  // 0 unless the address space is limited
   cudaMemPool_t pool_ = nullptr;
   std::atomic<size_t> claimed_ = 0;
+  SpareBlocks spares_;
 };
 
 }  // namespace annex::detail
