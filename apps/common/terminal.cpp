@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cstdio>
 #include <iostream>
 #include <locale>
 #include <utility>
@@ -21,6 +22,9 @@ void warn(const std::string& message) {
 
 int runGuarded(const char* name, const std::function<int()>& body) {
   programName = name;
+  // A line goes out in one piece, or the output of other threads and MPI ranks could split it.
+  std::setvbuf(stderr, nullptr, _IOLBF, BUFSIZ);
+  std::cerr << std::nounitbuf;
   try {
     // OpenCV would repeat our messages, with the file names unescaped.
     cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
@@ -104,11 +108,11 @@ void Progress::show(size_t done) {
       std::cerr << cv::format(", %ld:%02ld:%02ld left", left / 3600, left / 60 % 60, left % 60);
     }
   }
-  if (!onTerminal_) std::cerr << '\n';
+  std::cerr << (onTerminal_ ? "" : "\n") << std::flush;
 }
 
 void Progress::clear() const {
-  if (onTerminal_) std::cerr << "\r\033[K";
+  if (onTerminal_) std::cerr << "\r\033[K" << std::flush;
 }
 
 ProgressCallback showProgress() {

@@ -4,6 +4,7 @@ import fractions
 import pathlib
 import re
 import shutil
+import socket
 import subprocess
 
 import av
@@ -200,3 +201,11 @@ def test_scans_may_differ_in_zoom_and_a_stranger_is_named():
     said = run("annex_stitch", str(DATA / "tiles.png"), *scans, "--scans", "-o", "all.png")
     assert re.search("left out.*tiles.png", said)
     assert likeness(cv2.resize(page, None, fx=1.4, fy=1.4)[20:-20, 20:-20], "all.png") > 0.95
+
+
+def test_a_message_is_written_in_one_piece():
+    # This kind of socket keeps the writes apart.
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours, theirs:
+        subprocess.run(["annex_sift", "absent.png"], stderr=theirs, check=False, timeout=60)
+        assert re.fullmatch(rb"annex_sift: .*absent\.png.*\n", ours.recv(4096))
