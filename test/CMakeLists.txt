@@ -45,6 +45,8 @@ if(ANNEX_WITH_CUDA)
   target_compile_options(test_core PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
 endif()
 
+annex_add_program_test(help)
+
 if(ANNEX_BUILD_scene)
   annex_add_tests(scene camera_test.cpp database_test.cpp model_test.cpp)
   target_include_directories(test_scene PRIVATE ../modules/scene/internal)

@@ -62,7 +62,9 @@ class ReconstructCommand {
                    "One or more videos, a folder of photographs, or a COLMAP database")
         ->required();
     app.add_option("-o,--output", folder_, "The folder for the dataset")->required();
-    app.add_flag("!--no-images", options_.writesImages, "Stop at the models in distorted/");
+    app.add_flag_callback(
+        "--no-images", [this] { options_.writesImages = false; },
+        "Stop at the models in distorted/");
     app.add_option("--frames", options_.frames,
                    "Take so many frames from the videos; by default their motion decides")
         ->check(CLI::Range(1, INT_MAX));

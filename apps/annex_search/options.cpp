@@ -7,6 +7,8 @@
 #include <iostream>
 #include <stdexcept>
 
+#include "common/terminal.hpp"
+
 namespace annex::apps {
 namespace {
 
@@ -29,19 +31,27 @@ parts .001, .002 and so on of a split one, are searched as one disk.
       --raw           Search the bytes of each file, even if it is part of an image
       --skip-errors   Go on after a sector that cannot be read
   -h, --help          Print this
+      --version       Print the version
 
 The GPU is started when a search turns out to be long.
 ANNEX_BACKEND=cuda or cpu chooses the back end.
 )";
 
-constexpr option kLongOptions[] = {
-    {"text", required_argument, nullptr, 'e'},    {"hex", required_argument, nullptr, 'x'},
-    {"file", required_argument, nullptr, 'f'},    {"ignore-case", no_argument, nullptr, 'i'},
-    {"utf16", no_argument, nullptr, 'u'},         {"count", no_argument, nullptr, 'c'},
-    {"json", no_argument, nullptr, 'j'},          {"align", required_argument, nullptr, 'a'},
-    {"context", required_argument, nullptr, 'C'}, {"summary", no_argument, nullptr, 's'},
-    {"raw", no_argument, nullptr, 'r'},           {"skip-errors", no_argument, nullptr, 'k'},
-    {"help", no_argument, nullptr, 'h'},          {}};
+constexpr option kLongOptions[] = {{"text", required_argument, nullptr, 'e'},
+                                   {"hex", required_argument, nullptr, 'x'},
+                                   {"file", required_argument, nullptr, 'f'},
+                                   {"ignore-case", no_argument, nullptr, 'i'},
+                                   {"utf16", no_argument, nullptr, 'u'},
+                                   {"count", no_argument, nullptr, 'c'},
+                                   {"json", no_argument, nullptr, 'j'},
+                                   {"align", required_argument, nullptr, 'a'},
+                                   {"context", required_argument, nullptr, 'C'},
+                                   {"summary", no_argument, nullptr, 's'},
+                                   {"raw", no_argument, nullptr, 'r'},
+                                   {"skip-errors", no_argument, nullptr, 'k'},
+                                   {"help", no_argument, nullptr, 'h'},
+                                   {"version", no_argument, nullptr, 'V'},
+                                   {}};
 
 uint64_t numberOf(const char* name, std::string_view text, uint64_t least, uint64_t most) {
   uint64_t value = 0;
@@ -70,8 +80,8 @@ std::optional<SearchOptions> parseSearchOptions(int argc, char** argv) {
     options.skipErrors |= code == 'k';
     if (code == 'a') options.alignment = numberOf("--align", optarg, 1, uint64_t{1} << 40);
     if (code == 'C') options.context = numberOf("--context", optarg, 0, 1 << 16);
-    if (code == 'h') {
-      std::cout << kHelp;
+    if (code == 'h' || code == 'V') {
+      std::cout << (code == 'h' ? kHelp : versionLine() + '\n');
       return std::nullopt;
     }
     if (code != '?' && code != ':') continue;

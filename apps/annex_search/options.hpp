@@ -23,7 +23,7 @@ struct SearchOptions {
   std::optional<size_t> context;
 };
 
-// Returns nothing if it has printed the help.
+// Returns nothing if it has printed the help or the version.
 std::optional<SearchOptions> parseSearchOptions(int argc, char** argv);
 
 }  // namespace annex::apps

@@ -58,7 +58,9 @@ void declareCollectionOptions(CLI::App& app, CollectionOptions& options) {
                  "Match each photograph with the next N by name")
       ->check(positive);
   app.add_option("--pairs", options.pairsFile, "Match the pairs in this file, two names a line");
-  app.add_flag("!--no-guided", options.guided, "Do not search verified pairs a second time");
+  app.add_flag_callback(
+      "--no-guided", [&options] { options.guided = false; },
+      "Do not search verified pairs a second time");
   app.add_flag("--tensor", options.tensor, "Add tensor matching on pairs with 100 inliers");
   app.add_option("--devices", options.devices, "The GPUs that share the work, such as 0,1")
       ->delimiter(',')

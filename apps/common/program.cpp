@@ -26,7 +26,7 @@ int runProgram(const char* name, const char* description, int argc, char** argv,
     CLI::App app(description, name);
     app.footer("ANNEX_BACKEND=cuda or cpu chooses the back end.");
     app.formatter(std::make_shared<PlainFormatter>());
-    app.set_version_flag("--version", std::string(name) + " (cvannex) " + ANNEX_PROGRAM_VERSION);
+    app.set_version_flag("--version", versionLine());
     declare(app);
     try {
       app.parse(argc, argv);

@@ -20,6 +20,10 @@ void warn(const std::string& message) {
   std::cerr << programName << ": " << printable(message) << '\n';
 }
 
+std::string versionLine() {
+  return std::string(programName) + " (cvannex) " + ANNEX_PROGRAM_VERSION;
+}
+
 int runGuarded(const char* name, const std::function<int()>& body) {
   programName = name;
   // A line goes out in one piece, or the output of other threads and MPI ranks could split it.

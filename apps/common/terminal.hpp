@@ -17,6 +17,9 @@ int runGuarded(const char* name, const std::function<int()>& body);
 // Prints a line on standard error, after the name that runGuarded() was given.
 void warn(const std::string& message);
 
+// What --version prints.
+std::string versionLine();
+
 enum class Escapes { Terminal, Json };
 
 // Escapes control characters and bytes that are not UTF-8, so that no text can steer the terminal.

@@ -41,6 +41,7 @@ annex_colmap "${options[@]}" -o full.db >log 2>&1
 [[ $(content full.db) == "$whole" ]]
 
 refuses 'max image size 256, not 3200' annex_colmap photos -o whole.db
+refuses guided annex_colmap "${options[@]}" -o whole.db --no-guided
 refuses 'among the photographs' annex_colmap photos -o new.db --plot photos/more/matrix.png
 refuses 'is already an input or an output' annex_colmap photos -o new.png --plot new.png
 refuses 'its folder does not exist' annex_colmap photos -o nowhere/new.db
