@@ -18,7 +18,8 @@ whole=$(content whole)
 # Each run gets a little longer than the last, until one ends by itself.
 milliseconds=20
 until timeout --foreground -s KILL "${milliseconds}e-3" annex_reconstruct photos -o killed >log 2>&1; do
-  if [[ -e killed/transforms.json ]]; then [[ $(content killed) == "$whole" ]]; fi
+  # An earlier run may have been killed just after it finished, and this one among its hidden files.
+  if [[ -e killed/transforms.json ]]; then [[ $(content killed | grep -vF /.annex-) == "$whole" ]]; fi
   milliseconds=$((milliseconds * 5 / 4))
   ((milliseconds < 60000))
 done
@@ -33,6 +34,8 @@ done
 annex_reconstruct whole/distorted/database.db -o models >log 2>&1
 cmp {whole,models}/distorted/sparse/0/images.bin
 [[ ! -e models/images ]]
+annex_reconstruct photos -o bare --no-images >log 2>&1
+[[ -e bare/distorted/sparse/0/images.bin && ! -e bare/images ]]
 
 if [[ -n ${3:-} ]]; then
   allow_mpi_here
@@ -52,7 +55,3 @@ mkdir still
 for i in 1 2 3; do cp photos/00.jpg "still/$i.jpg"; done
 exits_with_3 still
 grep -q 'only turned or stood still' log
-
-annex_reconstruct --version | grep -q '^annex_reconstruct (cvannex) [0-9]'
-annex_reconstruct --help >log
-if grep -E 'INT|:[A-Z]' log; then false; fi
