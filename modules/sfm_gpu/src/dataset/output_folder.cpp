@@ -136,7 +136,10 @@ void OutputFolder::saveList() const {
   list << kListVersion << '\n';
   for (const auto& [name, fingerprint] : files_)
     list << fingerprint << ' ' << std::quoted(name) << '\n';
-  detail::writeFile(path_ / detail::kListOfOwnFiles, list.str());
+  // If the process is killed here, its temporary file is in the folder that the next run clears.
+  const fs::path staged = stage(detail::kListOfOwnFiles);
+  detail::writeFile(staged, list.str());
+  fs::rename(staged, path_ / detail::kListOfOwnFiles);
 }
 
 void OutputFolder::commit(const std::function<bool(const std::string&)>& isReplaced,
