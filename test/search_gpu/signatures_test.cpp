@@ -141,6 +141,12 @@ TEST(Signatures, ScalpelsSpellingsAreReadAsScalpelReadsThem) {
             (List{{"43 3A 5C 55 5C 22", 1}, {"07 0B 5C 34 37 37", 3}, {"78 5A 5C 5C", 1}}));
 }
 
+TEST(Signatures, NoBreakSpacesSeparateScalpelsFieldsUnlessBlanksDo) {
+  const SignatureList list = SignatureSearcher::parseList(
+      "wildcard\u00a0*\n\u00a0gif\u00a0 y\u00a09\u00a0G*F\u00a0end\ntxt y 9 x\u00a0y");
+  EXPECT_EQ(listOf(list.signatures), (List{{"47 ?? 46", 1}, {"78 C2 A0 79", 1}}));
+}
+
 TEST(Signatures, EveryKindOfListWarnsOfAnOpenGap) {
   for (const char* list :
        {"hex: 41 [2- ] 42", "rule r { strings: $a = { 41 [-] 42 } condition: $a }"})

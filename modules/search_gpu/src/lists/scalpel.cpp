@@ -11,11 +11,10 @@ namespace annex::search {
 namespace {
 
 struct FileType {
-  explicit FileType(std::string_view line) {
-    line = trimmed(line);
+  explicit FileType(std::string_view content) : line(trimmed(content)) {
     isComment = line.empty() || line[0] == '#';
-    std::istringstream(std::string(line.substr(isComment && !line.empty() ? 1 : 0))) >> extension >>
-        cases >> size >> header;
+    std::istringstream(line.substr(isComment && !line.empty() ? 1 : 0)) >> extension >> cases >>
+        size >> header;
     cases = cv::toLowerCase(cases);
   }
 
@@ -33,12 +32,25 @@ struct FileType {
     return cv::toLowerCase(extension) == "wildcard" && !cases.empty() && size.empty();
   }
 
+  std::string line;
   bool isComment;
   std::string extension;
   std::string cases;
   std::string size;
   std::string header;
 };
+
+// A line from a web page can have no-break spaces for its blanks. In a line that is a type without
+// them, they are bytes of the header.
+FileType entryOf(std::string_view line) {
+  constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+  FileType entry(line);
+  if (entry.isType() || line.find(kNoBreakSpace) == std::string_view::npos) return entry;
+  std::string plain(line);
+  for (size_t place = 0; (place = plain.find(kNoBreakSpace, place)) != std::string::npos;)
+    plain.replace(place, kNoBreakSpace.size(), kNoBreakSpace.size(), ' ');
+  return FileType(plain);
+}
 
 // -1 for a wildcard, which an escape also gives. Scalpel keeps the backslash of an unknown escape,
 // but drops that of a malformed number.
@@ -67,7 +79,7 @@ bool isScalpel(std::string_view text) {
   size_t others = 0;
   bool hasCommentedType = false;
   for (Lines lines(text); lines.next();) {
-    const FileType entry(lines.line);
+    const FileType entry = entryOf(lines.line);
     if (entry.isComment) {
       hasCommentedType |= entry.isType() && lines.line.substr(0, 2) != "# ";
     } else if (!entry.isWildcard()) {
@@ -82,11 +94,11 @@ SignatureList readScalpel(std::string_view text) {
   list.warnings.emplace_back("this is a scalpel configuration: only the headers are searched for");
   int wildcard = '?';
   for (Lines lines(text); lines.next();) {
-    const FileType entry(lines.line);
+    const FileType entry = entryOf(lines.line);
     if (entry.isComment) continue;
     if (entry.isWildcard()) {
       const std::vector<int> bytes =
-          bytesOf(trimmed(trimmed(lines.line).substr(entry.extension.size())), -1);
+          bytesOf(trimmed(std::string_view(entry.line).substr(entry.extension.size())), -1);
       wildcard = bytes.empty() ? wildcard : bytes[0];
       continue;
     }
