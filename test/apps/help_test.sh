@@ -10,5 +10,5 @@ for path in "$programs"/annex_*; do
   grep -q "^$program (cvannex) [0-9]" log
   "$program" --help >log
   grep -q -- --version log
-  if grep -E 'INT\b|FLOAT|[A-Z]:[A-Z{]|[a-z]\{' log | grep -v OFFSET:PATTERN; then false; fi
+  if grep -E 'INT|FLOAT|:[A-Z{]|[a-z]\{' log | grep -v OFFSET:PATTERN; then false; fi
 done

@@ -19,7 +19,7 @@ whole=$(content whole)
 milliseconds=20
 until timeout --foreground -s KILL "${milliseconds}e-3" annex_reconstruct photos -o killed >log 2>&1; do
   # An earlier run may have been killed just after it finished, and this one among its hidden files.
-  if [[ -e killed/transforms.json ]]; then [[ $(content killed | grep -vF /.annex-) == "$whole" ]]; fi
+  if [[ -e killed/transforms.json ]]; then [[ $(content killed | grep -vF /.annex-unfinished/) == "$whole" ]]; fi
   milliseconds=$((milliseconds * 5 / 4))
   ((milliseconds < 60000))
 done
